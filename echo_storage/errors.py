@@ -1,0 +1,135 @@
+"""Error types. Each is also the fitting builtin, has a stable `code` and says what to do next."""
+
+import importlib
+from types import ModuleType
+from typing import ClassVar
+
+
+class StorageError(Exception):
+    """The root of every error that this library raises."""
+
+    code: ClassVar[str] = "storage"
+
+
+class NotFoundError(StorageError, FileNotFoundError):
+    """No such file, version, ref or id, or it belongs to someone else."""
+
+    code = "not_found"
+
+
+class InvalidArgumentError(StorageError, ValueError):
+    """An argument has the wrong type or a value that cannot work."""
+
+    code = "invalid_argument"
+
+
+class InvalidPathError(InvalidArgumentError):
+    """A path or name is malformed, or names the wrong kind of thing."""
+
+    code = "invalid_path"
+
+
+class IsAFolderError(InvalidPathError, IsADirectoryError):
+    """A file was needed, and the path is a folder."""
+
+    code = "is_a_folder"
+
+
+class NotAFolderError(InvalidPathError, NotADirectoryError):
+    """A folder was needed, and the path, or a part of it, is a file."""
+
+    code = "not_a_folder"
+
+
+class AccessDeniedError(StorageError, PermissionError):
+    """The space is read-only, or the path is a link or otherwise out of bounds."""
+
+    code = "access_denied"
+
+
+class ConflictError(StorageError, FileExistsError):
+    """What is stored is not what the call expected. Nothing was changed."""
+
+    code = "conflict"
+
+
+class LimitError(StorageError, ValueError):
+    """A size, count or quota would be exceeded."""
+
+    code = "limit"
+
+
+class ConfigError(StorageError, ValueError):
+    """A setting or a constructor's argument is wrong."""
+
+    code = "config"
+
+
+class CorruptError(StorageError, ValueError):
+    """Stored data is damaged. It is left as it is."""
+
+    code = "corrupt"
+
+
+class NewerFormatError(CorruptError):
+    """Stored data was written by a later release. It is left as it is."""
+
+    code = "newer_format"
+
+
+class NotTextError(StorageError, ValueError):
+    """A file cannot be shown as text, or text cannot be put into it."""
+
+    code = "not_text"
+
+
+class EncodingError(StorageError, UnicodeError):
+    """Text does not fit an encoding."""
+
+    code = "encoding"
+
+
+class BusyError(StorageError, TimeoutError):
+    """A lock or a database was not free in time. The call can be repeated."""
+
+    code = "busy"
+
+
+class BackendError(StorageError, OSError):
+    """The disk or the bucket failed."""
+
+    code = "backend"
+
+
+class MissingExtraError(StorageError, ImportError):
+    """An optional dependency is not installed."""
+
+    code = "missing_extra"
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(f"This needs {module}: install echo-storage with its [{extra}] extra.") from error
+
+
+def quoted(value: object, limit: int = 80) -> str:
+    """A caller's value as it may appear in a message: short, printable and on one line."""
+    shown = repr(value[: limit + 1] if isinstance(value, str | bytes) else value)
+    return shown if len(shown) <= limit else shown[: limit - 1] + "…"
+
+
+def require_text(name: str, value: object, *, empty: bool = False) -> str:
+    """Return `value` if it is text, and not empty unless that is allowed."""
+    if not isinstance(value, str) or not (value or empty):
+        raise InvalidArgumentError(f"{name} must be {'text' if empty else 'non-empty text'}, not {quoted(value)}.")
+    return value
+
+
+def require_count(name: str, value: object, least: int = 0) -> int:
+    """Return `value` if it is a whole number of at least `least`."""
+    if not isinstance(value, int) or isinstance(value, bool) or value < least:
+        raise InvalidArgumentError(f"{name} must be a whole number, {least} or more, not {quoted(value)}.")
+    return value

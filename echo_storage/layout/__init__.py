@@ -1,0 +1,19 @@
+"""Where everything lives, and the volumes that reach it."""
+
+from echo_storage.layout.checkup import Problem
+from echo_storage.layout.layout import Layout
+from echo_storage.layout.places import WORKSPACE_DATA, Places
+from echo_storage.layout.usage import Usage
+from echo_storage.layout.volumes import home_volume, host_volume, shared_volume, workspace_volume
+
+__all__ = [
+    "WORKSPACE_DATA",
+    "Layout",
+    "Places",
+    "Problem",
+    "Usage",
+    "home_volume",
+    "host_volume",
+    "shared_volume",
+    "workspace_volume",
+]

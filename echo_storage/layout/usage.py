@@ -1,0 +1,62 @@
+"""How much each component holds."""
+
+import contextlib
+from pathlib import Path
+
+import attrs
+
+from echo_storage.errors import NotFoundError
+from echo_storage.layout.places import Places
+from echo_storage.layout.volumes import home_volume, shared_volume, workspace_volume
+from echo_storage.units import MB
+from echo_storage.volume import Volume
+
+
+@attrs.frozen
+class Usage:
+    """What one component holds. `cap` is in bytes, or None where it has no total cap."""
+
+    files: int
+    bytes: int
+    cap: int | None = None
+
+
+def measure(places: Places) -> dict[str, Usage]:
+    config = places.config
+
+    def local(folder: Path, cap_mb: float | None = None) -> Usage:
+        return _total(home_volume(places, folder), cap_mb)
+
+    usage = {
+        "spaces": _total(shared_volume(places, places.spaces_dir), None),
+        "spill": _total(shared_volume(places, places.spill_dir), config.spill.max_total_mb),
+        "artifacts": _total(shared_volume(places, places.artifacts_dir), config.artifacts.max_total_mb),
+        "checkpoints": local(places.checkpoints_dir, config.checkpoint.max_total_size_mb),
+        "cache": local(places.cache_dir, config.cache.max_total_mb),
+        "database": _database(places),
+        "memory": local(places.memory_dir),
+        "knowledge": local(places.knowledge_dir),
+        "logs": local(places.logs_dir),
+        "skills": local(places.skills_dir),
+        "plugins": local(places.plugins_dir),
+    }
+    if places.workspace:
+        usage["workspace"] = _total(workspace_volume(places), None)
+    return usage
+
+
+def _total(volume: Volume, cap_mb: float | None) -> Usage:
+    files = size = 0
+    for node in volume.walk():
+        if node.kind == "file":
+            with contextlib.suppress(NotFoundError):
+                size += node.stat().size
+                files += 1
+    return Usage(files, size, None if cap_mb is None else int(cap_mb * MB))
+
+
+def _database(places: Places) -> Usage:
+    file = places.database_file
+    volume = home_volume(places, file.parent)
+    entries = [entry for side in ("", "-wal", "-shm") if (entry := volume.stat(file.name + side))]
+    return Usage(len(entries), sum(entry.size for entry in entries))

@@ -1,0 +1,20 @@
+"""Private and shared file spaces behind one tree of virtual paths."""
+
+from echo_storage.spaces.attachments import Attachment, format_attachments, parse_attachments
+from echo_storage.spaces.cards import FileCard
+from echo_storage.spaces.kinds import AgentSpace, OrgSpace, PersonalSpace
+from echo_storage.spaces.results import FileInfo, TextPage
+from echo_storage.spaces.router import SpaceRouter
+
+__all__ = [
+    "AgentSpace",
+    "Attachment",
+    "FileCard",
+    "FileInfo",
+    "OrgSpace",
+    "PersonalSpace",
+    "SpaceRouter",
+    "TextPage",
+    "format_attachments",
+    "parse_attachments",
+]

@@ -1,0 +1,111 @@
+"""File cards: what a host shows the user, and a ref that later opens exactly those bytes."""
+
+import base64
+import io
+import re
+from collections.abc import Callable, Iterable
+from typing import IO, Any
+from urllib.parse import quote
+
+import attrs
+
+from echo_storage.errors import NotFoundError
+from echo_storage.spaces.content import sha256_of, spooled
+from echo_storage.text.media import media_type
+from echo_storage.volume import blocks
+
+FILE, ARTIFACT = "f1", "a1"  # What a ref points at, and the version of its format.
+_REF = re.compile(r"([a-z]\d)\.(\d{1,15})\.([0-9a-f]{64})\.([A-Za-z0-9_-]{2,1400})")
+
+
+@attrs.frozen
+class Pin:
+    """What a ref says. It grants nothing: access is checked again whenever it is opened."""
+
+    kind: str
+    size: int
+    sha256: str
+    target: str
+
+    def __str__(self) -> str:
+        target = base64.urlsafe_b64encode(self.target.encode()).decode().rstrip("=")
+        return f"{self.kind}.{self.size}.{self.sha256}.{target}"
+
+    @classmethod
+    def parse(cls, ref: object) -> "Pin":
+        try:
+            if isinstance(ref, str) and (found := _REF.fullmatch(ref)):
+                return cls(found[1], int(found[2]), found[3], base64.urlsafe_b64decode(found[4] + "==").decode())
+        except ValueError:
+            pass
+        raise gone()
+
+
+@attrs.frozen
+class FileCard:
+    """A file to show to the user. `ref` is safe in a URL and pins the content."""
+
+    name: str
+    path: str
+    _pin: Pin = attrs.field(repr=False)
+    _open: Callable[[str], IO[bytes]] = attrs.field(repr=False, eq=False)
+
+    @property
+    def ref(self) -> str:
+        return str(self._pin)
+
+    @property
+    def size(self) -> int:
+        return self._pin.size
+
+    @property
+    def sha256(self) -> str:
+        return self._pin.sha256
+
+    @property
+    def media_type(self) -> str:
+        return media_type(self.name)
+
+    @property
+    def content_disposition(self) -> str:
+        """The value of the HTTP header, in ASCII, that downloads the file under its own name."""
+        plain = re.sub(r"[^A-Za-z0-9 ._()+,=@-]", "_", self.name)
+        return f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(self.name, safe='')}"
+
+    def open(self) -> IO[bytes]:
+        """The bytes that the card was made for, or `NotFoundError`."""
+        return self._open(self.ref)
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = ("name", "path", "size", "media_type", "content_disposition", "sha256", "ref")
+        return {field: getattr(self, field) for field in fields}
+
+
+class CardStream(io.BufferedReader):
+    """The bytes of a card, with the `card` itself for a response's headers."""
+
+    def __init__(self, stream: IO[bytes], card: FileCard) -> None:
+        super().__init__(stream)  # type: ignore[arg-type]
+        self.card = card
+
+
+def open_pinned(card: FileCard, candidates: Iterable[Callable[[], IO[bytes]]]) -> CardStream:
+    """The first candidate with the card's content, copied so that it cannot change after it was checked."""
+    for opener in candidates:
+        try:
+            with opener() as stream:
+                if stream.seek(0, io.SEEK_END) != card.size:
+                    continue
+                stream.seek(0)
+                copy = spooled(blocks(stream))
+        except NotFoundError:
+            continue
+        if sha256_of(copy) == card.sha256:
+            copy.seek(0)
+            return CardStream(copy, card)
+        copy.close()
+    raise gone()
+
+
+def gone() -> NotFoundError:
+    return NotFoundError("The file of this card is not available. Ask for the file again.")

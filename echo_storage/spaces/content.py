@@ -1,0 +1,89 @@
+"""What a caller hands over to be stored: counted, capped and hashed on the way."""
+
+import contextlib
+import hashlib
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any
+
+from echo_storage.errors import BackendError, InvalidArgumentError, LimitError, quoted
+from echo_storage.text.encodings import UTF8, encode
+from echo_storage.units import MB, human_size
+from echo_storage.volume import BLOCK, blocks
+
+Content = str | bytes | bytearray | memoryview | IO[bytes] | IO[str] | Iterable[bytes]
+
+
+class Meter:
+    """Passes content on as bytes. Afterwards, `sha256` is that of what last went through."""
+
+    def __init__(self, name: str, max_bytes: float) -> None:
+        self._name, self._max_bytes, self._hash = name, max_bytes, hashlib.sha256()
+
+    @property
+    def sha256(self) -> str:
+        return self._hash.hexdigest()
+
+    def __call__(self, content: Content) -> Iterator[bytes]:
+        if isinstance(content, str | bytes | bytearray | memoryview):
+            self.check(len(content))
+        return self._measured(_chunks(content))
+
+    def _measured(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        self._hash, size = hashlib.sha256(), 0
+        for chunk in chunks:
+            self.check(size := size + len(chunk))
+            self._hash.update(chunk)
+            yield chunk
+
+    def check(self, size: int) -> None:
+        if size > self._max_bytes:
+            raise LimitError(
+                f"{self._name} would be over {human_size(self._max_bytes)}, the limit for a file. Split it."
+            )
+
+
+def sha256_of(stream: IO[bytes]) -> str:
+    stream.seek(0)
+    digest = hashlib.sha256()
+    for block in blocks(stream):
+        digest.update(block)
+    return digest.hexdigest()
+
+
+def spooled(chunks: Iterable[bytes]) -> IO[bytes]:
+    """A private, rewound copy: in memory if it is small, else in a nameless temporary file."""
+    with contextlib.ExitStack() as on_failure:
+        copy = on_failure.enter_context(tempfile.SpooledTemporaryFile(8 * MB))
+        for chunk in chunks:
+            try:
+                copy.write(chunk)
+                copy.flush()
+            except OSError as error:
+                raise BackendError(f"The temporary folder failed: {error.strerror}.") from None
+        copy.seek(0)
+        on_failure.pop_all()
+    return copy
+
+
+def _chunks(content: Content) -> Iterator[bytes]:
+    parts: Iterable[Any]
+    if isinstance(content, str | bytes | bytearray | memoryview):
+        parts = (content,)
+    elif hasattr(content, "read"):
+        parts = _reads(content.read)
+    elif isinstance(content, Iterable) and not isinstance(content, dict):
+        parts = content
+    else:
+        raise InvalidArgumentError(f"Content must be text, bytes or a stream, not {quoted(content)}.")
+    for part in parts:
+        if not isinstance(part, str | bytes | bytearray | memoryview):
+            raise InvalidArgumentError(f"A stream must give bytes or text, not {quoted(part)}.")
+        for start in range(0, len(part), 4 * BLOCK):
+            piece = part[start : start + 4 * BLOCK]
+            yield encode(piece, UTF8, "") if isinstance(piece, str) else bytes(piece)
+
+
+def _reads(read: Callable[[int], object]) -> Iterator[object]:
+    while (part := read(BLOCK)) not in (b"", ""):
+        yield part

@@ -1,0 +1,86 @@
+"""The rules of a mounted host folder: what is hidden, what is protected, and what searches leave out."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+
+from echo_storage.errors import AccessDeniedError, ConfigError, StorageError
+from echo_storage.layout import WORKSPACE_DATA, Layout
+from echo_storage.layout.places import private_keys
+from echo_storage.spaces.paths import fold
+from echo_storage.text.ignore import IGNORE_FILE, MAX_IGNORE_BYTES, IgnoreRules
+from echo_storage.volume import Node, Select, Volume, join
+
+_GIT = (".git", "git~1")
+_INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+
+
+def _disk_name(name: str) -> str:
+    """A name as the most forgiving file system reads it, so that no other spelling gets past a rule."""
+    return (name.lower() if name.isascii() else fold(_INVISIBLE.sub("", name))).rstrip(". ")
+
+
+class Mount:
+    def __init__(self, layout: Layout, directory: str | os.PathLike[str], name: str) -> None:
+        if not isinstance(directory, str | os.PathLike) or not os.path.isdir(given := os.path.expanduser(directory)):
+            raise ConfigError(f"The directory of the space {name} is not an existing folder.")
+        self.root = Path(os.path.realpath(given))
+        if WORKSPACE_DATA in self.root.parts or self.root.is_relative_to(layout.home.resolve()):
+            raise ConfigError(f"The directory of the space {name} is inside the agent's own data. Mount another.")
+        self.host_paths = [
+            [part for part in path.as_posix().split("/") if part] for path in {Path(os.path.abspath(given)), self.root}
+        ]
+        self._private = [[_disk_name(part) for part in key.split("/")] for key in private_keys(layout, self.root)]
+        self._suspects = {WORKSPACE_DATA, *_GIT, *(parts[-1] for parts in self._private)}
+
+    def hides(self, key: str) -> bool:
+        parts = [_disk_name(part) for part in key.split("/")]
+        return WORKSPACE_DATA in parts or any(parts[: len(private)] == private for private in self._private)
+
+    def protects(self, key: str) -> bool:
+        return self.hides(key) or any(_disk_name(part) in _GIT for part in key.split("/"))
+
+    def check_writable(self, volume: Volume, key: str) -> None:
+        if self.protects(key):
+            raise AccessDeniedError(f"{volume.show(key)} is reserved for git or the agent. Choose another path.")
+
+    def check_tree(self, volume: Volume, key: str) -> None:
+        """A folder may be moved or deleted only if nothing in it is protected."""
+        if any(
+            self.protects(node.key)
+            for node in volume.walk(key, select=lambda _, nodes: self._suspects_or_folders(nodes))
+        ):
+            raise AccessDeniedError(f"{volume.show(key)} holds a git repository or the agent's own data, so it stays.")
+
+    def searchable(self, volume: Volume, start: str) -> Select:
+        """Leaves out what is protected or ignored. A search that starts in an ignored folder does look into it."""
+        inherited, above = IgnoreRules(), ""
+        for part in start.split("/") if start else ():
+            with contextlib.suppress(StorageError):
+                inherited = inherited.with_file(above, volume.read(join(above, IGNORE_FILE), size=MAX_IGNORE_BYTES))
+            if inherited.ignores(above := join(above, part), is_dir=True):
+                inherited = IgnoreRules()
+        known: dict[str, IgnoreRules] = {}
+        suspects = self._suspects
+
+        def select(folder: str, nodes: list[Node]) -> list[Node]:
+            rules = inherited if folder == start else known[folder.rpartition("/")[0]]
+            kept = []
+            for node in nodes:
+                if node.name == IGNORE_FILE:
+                    with contextlib.suppress(StorageError):
+                        rules = rules.with_file(folder, node.head(MAX_IGNORE_BYTES))
+                if _disk_name(node.name) not in suspects or not self.protects(node.key):
+                    kept.append(node)
+            known[folder] = rules
+            return (
+                [node for node in kept if not rules.ignores(node.key, is_dir=node.kind == "folder")]
+                if rules.files
+                else kept
+            )
+
+        return (lambda folder, nodes: []) if self.protects(start) else select
+
+    def _suspects_or_folders(self, nodes: list[Node]) -> list[Node]:
+        return [node for node in nodes if node.kind == "folder" or _disk_name(node.name) in self._suspects]

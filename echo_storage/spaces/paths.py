@@ -1,0 +1,71 @@
+"""The syntax of virtual paths, and the names given to uploads."""
+
+import os
+import posixpath
+import unicodedata
+
+from echo_storage.errors import InvalidPathError, quoted
+from echo_storage.text.clipping import UNPRINTABLE, first_bytes, size_of
+from echo_storage.volume.base import RESERVED
+
+MAX_NAME_BYTES = 255
+MAX_PATH_BYTES = 1024
+MAX_DEPTH = 64
+_MAX_EXTENSION_BYTES = 32
+
+VirtualPath = str | os.PathLike[str]
+
+
+def split_path(path: VirtualPath) -> list[str]:
+    """The parts of a path as a model may type it."""
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(text, str):
+        raise InvalidPathError(f"A path must be text, not {quoted(text)}.")
+    if len(text) > MAX_PATH_BYTES:
+        raise _too_long(text)
+    if UNPRINTABLE.search(text):
+        raise InvalidPathError(f"The path {quoted(text)} holds a control character. Leave it out.")
+    text = text.replace("\\", "/")
+    parts = [
+        part for part in (text.lstrip() if text.lstrip().startswith("/") else text).split("/") if part not in ("", ".")
+    ]
+    for part in parts:
+        if part == "..":
+            raise InvalidPathError("A path may not hold '..'. Give the full path, starting with its space.")
+        if size_of(part) > MAX_NAME_BYTES:
+            raise InvalidPathError(f"The name {quoted(part, 40)} is longer than {MAX_NAME_BYTES} bytes. Shorten it.")
+        if part.lower().startswith(RESERVED):
+            raise InvalidPathError(f"Names that start with {RESERVED} are reserved. Choose another.")
+    return parts
+
+
+def check_size(full_path: str) -> None:
+    if size_of(full_path) > MAX_PATH_BYTES or full_path.count("/") - 1 > MAX_DEPTH:
+        raise _too_long(full_path)
+
+
+def fold(name: str) -> str:
+    """The form in which the names of spaces are compared."""
+    return (name if name.isascii() else unicodedata.normalize("NFKC", name)).strip().casefold()
+
+
+def upload_name(file_name: str, number: int = 1) -> str:
+    """A browser's file name as a safe one, as close to it as can be. From 2 on, `number` makes it differ."""
+    if not isinstance(file_name, str):
+        raise InvalidPathError(f"A file name must be text, not {quoted(file_name)}.")
+    name = UNPRINTABLE.sub("_", file_name.replace("\\", "/").rpartition("/")[2]).strip()
+    if not name.strip("."):
+        name = "upload"
+    stem, extension = posixpath.splitext("_" + name if name.lower().startswith(RESERVED) else name)
+    if stem.lower().endswith(".tar"):
+        stem, extension = stem[:-4], stem[-4:] + extension
+    if size_of(extension) > _MAX_EXTENSION_BYTES:
+        stem, extension = stem + extension, ""
+    ending = (f" ({number})" if number > 1 else "") + extension
+    return first_bytes(stem, MAX_NAME_BYTES - size_of(ending)) + ending
+
+
+def _too_long(path: str) -> InvalidPathError:
+    return InvalidPathError(
+        f"The path {quoted(path, 40)} is over {MAX_PATH_BYTES:,} bytes long or {MAX_DEPTH} folders deep. Shorten it."
+    )

@@ -1,0 +1,1 @@
+"""Bytes as text: decoding, paging, searching and editing. Nothing here touches storage."""

@@ -1,0 +1,135 @@
+"""The tools of one chat."""
+
+import contextlib
+import json
+import logging
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from echo_storage.errors import ConfigError, InvalidArgumentError, StorageError, quoted, require_text
+from echo_storage.spaces import FileCard, SpaceRouter
+from echo_storage.spaces.cards import CardStream, gone
+from echo_storage.spill import SpillStore
+from echo_storage.spill.preview import fits, preview
+from echo_storage.text.clipping import shorten, well_formed
+from echo_storage.tools import prompt, reading, spilled, writing
+from echo_storage.tools.context import Context
+from echo_storage.tools.declaration import ToolSpec
+from echo_storage.tools.memory import Memory
+from echo_storage.tools.results import ToolResult
+
+log = logging.getLogger("echo_storage")
+
+MIN_RESULT_BYTES = 256
+_FILE_TOOLS = (
+    *(reading.ls, reading.glob, reading.grep, reading.read_file),
+    *(writing.write_file, writing.edit_file, writing.download_file, writing.move_file, writing.delete_file),
+)
+_SPILL_TOOLS = (spilled.read_spill,)
+
+
+class Toolbox:
+    """Tools for a model, over the stores that it is given. No bad call or storage failure raises."""
+
+    def __init__(
+        self,
+        session: str,
+        *,
+        files: SpaceRouter | None = None,
+        spill: SpillStore | None = None,
+        on_card: Callable[[FileCard], object] | None = None,
+        exclude: Iterable[str] = (),
+        max_result_bytes: int = 24_000,
+        state: Mapping[str, Any] | str | None = None,
+    ) -> None:
+        if not isinstance(max_result_bytes, int) or max_result_bytes < MIN_RESULT_BYTES:
+            raise ConfigError(f"max_result_bytes must be a whole number, {MIN_RESULT_BYTES} or more.")
+        offered = ((files, _FILE_TOOLS), (spill, _SPILL_TOOLS))
+        excluded = {exclude} if isinstance(exclude, str) else set(exclude)
+        for name in excluded - {tool.name for _, tools in offered for tool in tools}:
+            raise ConfigError(f"exclude names {quoted(name)}, which is not a tool.")
+        self._tools = {
+            tool.name: tool for store, tools in offered if store for tool in tools if tool.name not in excluded
+        }
+        self._files, self._spill, self._on_card = files, spill, on_card
+        key = _session_key(require_text("The session", session), files.user if files else None)
+        self._context = Context(key, max_result_bytes, Memory(state), files, spill)
+        # Parallel calls of one turn would otherwise take each other's writes for a stranger's.
+        self._writing = threading.Lock()
+
+    @property
+    def session(self) -> str:
+        """The key that the stores are given: the chat's id, qualified by the router's user."""
+        return self._context.session
+
+    @property
+    def specs(self) -> Sequence[ToolSpec]:
+        return [tool.spec() for tool in self._tools.values()]
+
+    @property
+    def created(self) -> Sequence[str]:
+        """The paths that this toolbox made, in order, as they are called now."""
+        return self._context.memory.created
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """What it made and read, as plain JSON, for the next request's toolbox."""
+        return self._context.memory.state()
+
+    def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
+        """Run a tool with a model's arguments, as a mapping or as JSON text."""
+        try:
+            result = self._run(name, arguments)
+        except StorageError as error:
+            result = ToolResult(str(error), is_error=True, code=error.code)
+        for card in result.cards if self._on_card else ():
+            self._announce(card)
+        return attrs.evolve(result, text=shorten(well_formed(result.text), self._context.budget))
+
+    async def acall(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
+        """`call` in a worker thread, which is also where `on_card` runs."""
+        import asyncio
+
+        return await asyncio.to_thread(self.call, name, arguments)
+
+    def offload(self, tool: str, text: str) -> str:
+        """Fit the output of one of the host's own tools into the budget, keeping the rest for `read_spill`."""
+        budget = self._context.budget
+        if self._spill:
+            return self._spill.offload(self.session, tool, text, max_bytes=budget)
+        short = fits(require_text("The output", text, empty=True), budget, budget)
+        return well_formed(text) if short else preview(text, budget, budget, ref=None)
+
+    def open_card(self, ref: str) -> CardStream:
+        """The bytes of a card from any earlier request, as a stream whose `card` has its name and type."""
+        if self._files is None:
+            raise gone()
+        return self._files.open_card(ref)
+
+    def system_prompt(self, language: str = "en") -> str:
+        """The router's prompt, how to use the other tools, and the files made so far."""
+        own = prompt.describe(self._tools, self.created, language)
+        return "\n".join([self._files.system_prompt(language), *own] if self._files else own)
+
+    def _run(self, name: str, raw: object) -> ToolResult:
+        if (tool := self._tools.get(name) if isinstance(name, str) else None) is None:
+            raise InvalidArgumentError(f"There is no tool {quoted(name, 40)}. The tools are: {', '.join(self._tools)}.")
+        arguments = tool.arguments(raw)
+        with contextlib.nullcontext() if tool.read_only else self._writing:
+            result = tool.run(self._context, **arguments)
+        return attrs.evolve(result, next=arguments | result.next) if result.next else result
+
+    def _announce(self, card: FileCard) -> None:
+        assert self._on_card
+        try:
+            self._on_card(card)
+        except Exception:  # The change is made. Told otherwise, the model would make it again.
+            log.exception("on_card failed for %s", card.path)
+
+
+def _session_key(chat: str, user: str | None) -> str:
+    """Two users may have chats of one id. An id that looks qualified is qualified too, so none can pass for another."""
+    return chat if user is None and not chat.startswith("[") else json.dumps([user, chat])

@@ -1,0 +1,74 @@
+"""The tools that change files or hand them to the user."""
+
+from typing import Annotated
+
+from echo_storage.errors import ConflictError
+from echo_storage.spaces import FileInfo
+from echo_storage.tools.context import Context
+from echo_storage.tools.declaration import tool
+from echo_storage.tools.reading import Encoding, FilePath
+from echo_storage.tools.results import ToolResult
+from echo_storage.units import human_size
+
+
+@tool("Create a text file, or replace all of one. To change a part, use edit_file.", destructive=True)
+def write_file(box: Context, path: FilePath, content: Annotated[str, "The whole text of the file."]) -> ToolResult:
+    path = box.files.resolve(path)
+    new = not box.files.exists(path)
+    info = box.files.write(path, content, if_sha256=None if new else box.memory.seen(path))
+    box.memory.saw(info.path, info.sha256, created=new)
+    return _with_card(box, "Created" if new else "Replaced", info)
+
+
+@tool("Replace exact text in a file. The rest of the file stays as it is.", destructive=True)
+def edit_file(
+    box: Context,
+    path: FilePath,
+    old_string: Annotated[str, "The exact text to replace, without line numbers. It must occur once."],
+    new_string: Annotated[str, "The text to put in its place."],
+    replace_all: Annotated[bool, "Replace every occurrence."] = False,
+    encoding: Encoding = None,
+) -> ToolResult:
+    def edit(if_sha256: str | None) -> FileInfo:
+        return box.files.edit(
+            path, old_string, new_string, replace_all=replace_all, encoding=encoding, if_sha256=if_sha256
+        )
+
+    seen = box.memory.seen(box.files.resolve(path))
+    try:
+        info = edit(seen)
+    except ConflictError:
+        # The edit is still right. But the model has not seen the other change, so it may not overwrite it.
+        return _with_card(box, "Edited", edit(None), " Someone else has also changed it since you read it.")
+    if seen:
+        box.memory.saw(info.path, info.sha256)
+    return _with_card(box, "Edited", info)
+
+
+@tool("Give the user a file to download.", read_only=True)
+def download_file(box: Context, path: FilePath) -> ToolResult:
+    card = box.files.download(path)
+    return ToolResult(f"The user can now download {card.path} ({human_size(card.size)}).", cards=(card,))
+
+
+@tool("Move or rename a file or folder. It never replaces another.", destructive=True)
+def move_file(
+    box: Context,
+    source: Annotated[str, "The full path to move."],
+    destination: Annotated[str, "The full new path, including the name."],
+) -> ToolResult:
+    source = box.files.resolve(source)
+    moved = box.files.move(source, destination).path
+    box.memory.moved(source, moved)
+    return ToolResult(f"Moved {source} to {moved}.")
+
+
+@tool("Delete a file or an empty folder.", destructive=True)
+def delete_file(box: Context, path: FilePath) -> ToolResult:
+    box.files.delete(path := box.files.resolve(path))
+    box.memory.moved(path, None)
+    return ToolResult(f"Deleted {path}.")
+
+
+def _with_card(box: Context, verb: str, info: FileInfo, note: str = "") -> ToolResult:
+    return ToolResult(f"{verb} {info.path} ({human_size(info.size)}).{note}", cards=(box.files.download(info),))

@@ -1,0 +1,217 @@
+"""The interface that every volume offers. `tests/volume/test_conformance.py` is its specification."""
+
+import builtins
+import contextlib
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from typing import IO, Literal, NamedTuple, Self
+
+from echo_storage.errors import (
+    AccessDeniedError,
+    ConflictError,
+    InvalidPathError,
+    IsAFolderError,
+    NotAFolderError,
+    NotFoundError,
+    StorageError,
+    quoted,
+)
+
+BLOCK = 1 << 18
+LOCK_SECONDS = 30.0
+RESERVED = ".echo-tmp-"  # Names that start so are the volume's own, and are never listed.
+
+Kind = Literal["file", "folder", "link", "other"]
+Data = bytes | Iterable[bytes]
+
+
+class Entry(NamedTuple):
+    key: str
+    kind: Kind
+    size: int
+    modified: float
+
+
+class Node(ABC):
+    """An entry that a walk is standing on. It can be read only until the walk leaves its folder."""
+
+    __slots__ = ()
+    key: str
+    name: str
+    kind: Kind
+
+    @abstractmethod
+    def stat(self) -> Entry: ...
+
+    @abstractmethod
+    def open(self) -> IO[bytes]: ...
+
+    @abstractmethod
+    def head(self, size: int) -> bytes:
+        """The first `size` bytes, more cheaply than through `open`."""
+
+    def read(self) -> bytes:
+        with self.open() as stream:
+            return stream.read()
+
+
+class Held(Node):
+    """What a write is about to replace or delete. The write fails or starts again if it changes."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def preserve(self, volume: "Volume", key: str) -> None:
+        """Keep these bytes, durably, under a new key."""
+
+
+# Entered just before a change takes effect, with what is there and the size of what replaces it.
+# It vetoes the change by raising, and sees the exception if the change fails.
+Guard = Callable[[Held | None, int], AbstractContextManager[object]]
+# Given a folder's key and its entries, returns those that a walk should visit.
+Select = Callable[[str, list[Node]], list[Node]]
+
+
+def unguarded(old: Held | None, size: int) -> AbstractContextManager[object]:
+    return contextlib.nullcontext()
+
+
+def join(*keys: str) -> str:
+    return "/".join(key for key in keys if key)
+
+
+def split(key: str) -> list[str]:
+    parts = key.split("/") if key else []
+    if "\0" in key or "" in parts or "." in parts or ".." in parts:
+        raise InvalidPathError(f"{quoted(key)} is not a plain relative path.")
+    return parts
+
+
+def blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    while block := stream.read(BLOCK):
+        yield block
+
+
+def walk_order(node: Node) -> str:
+    """Sorting each folder by this makes a whole walk come out sorted by key."""
+    return node.name + "/" if node.kind == "folder" else node.name
+
+
+class Volume(ABC):
+    """Bytes under `/`-separated keys. The key "" is the root, which always reads as a folder.
+
+    Messages name a key as `label/key`, so they never show where the volume really is.
+    """
+
+    label = ""
+    durable = True
+    _prefix: tuple[str, ...] = ()
+
+    def child(self, key: str, *, label: str | None = None, durable: bool = True) -> Self:
+        """The volume of a folder. Without `durable`, a power cut may undo or damage its writes."""
+        other = copy.copy(self)
+        other._prefix = (*self._prefix, *split(key))
+        other.label = self.show(key) if label is None else label
+        other.durable = self.durable and durable
+        return other
+
+    def show(self, key: str) -> str:
+        return join(self.label, key)
+
+    @abstractmethod
+    def stat(self, key: str) -> Entry | None:
+        """What is at `key`, if anything."""
+
+    @abstractmethod
+    def open(self, key: str) -> IO[bytes]:
+        """A seekable stream that later writes through a volume do not change."""
+
+    @abstractmethod
+    def read(self, key: str, start: int = 0, size: int | None = None) -> bytes: ...
+
+    @abstractmethod
+    def put(self, key: str, data: Data, *, if_absent: bool = False, guard: Guard = unguarded) -> Entry:
+        """Store a file, whole or not at all, and make its folders."""
+
+    @abstractmethod
+    def update(
+        self, key: str, change: Callable[[Held | None], Data | None], *, guard: Guard = unguarded
+    ) -> Entry | None:
+        """Replace a file by `change(old)`, losing no other write; None leaves it. `change` may run again."""
+
+    @abstractmethod
+    def move(self, source: str, target: str, *, overwrite: bool = False, guard: Guard = unguarded) -> None:
+        """Rename a file or folder. Only a file replaces a file."""
+
+    @abstractmethod
+    def delete(self, key: str, *, guard: Guard = unguarded) -> None:
+        """Remove a file, a link or an empty folder."""
+
+    @abstractmethod
+    def mkdir(self, key: str) -> None: ...
+
+    @abstractmethod
+    def list(self, key: str = "") -> builtins.list[Entry]:
+        """A folder's entries, in no order."""
+
+    @abstractmethod
+    def walk(
+        self,
+        key: str = "",
+        *,
+        select: Select | None = None,
+        on_error: Callable[[str, StorageError], object] | None = None,
+    ) -> Iterator[Node]:
+        """All that is below a folder, sorted. A folder that cannot be entered goes to `on_error`, or raises."""
+
+    @abstractmethod
+    def leftovers(self, key: str = "") -> builtins.list[Entry]:
+        """The temporary files below a folder, which `delete` accepts."""
+
+    @abstractmethod
+    def lock(
+        self, key: str = "", *, timeout: float = LOCK_SECONDS, shared: bool = False
+    ) -> AbstractContextManager[object]:
+        """Exclude other holders, and writers of the files directly in this folder. Not re-entrant."""
+
+    def prefetch(self, nodes: Iterable[Node]) -> Iterator[Node]:
+        """The same nodes. A volume that is far away reads ahead."""
+        return iter(nodes)
+
+    def erase(self, key: str = "", *, guard: Guard = unguarded) -> None:
+        """Delete a file, or a folder with all that is in it. What is already gone is no error."""
+        with contextlib.suppress(NotFoundError):
+            entry = self.stat(key)
+            if entry is not None and entry.kind == "folder":
+                for leftover in self.leftovers(key):
+                    with contextlib.suppress(NotFoundError):
+                        self.delete(leftover.key)
+                for inner in reversed([node.key for node in self.walk(key)]):
+                    with contextlib.suppress(NotFoundError):
+                        self.delete(inner, guard=guard)
+            if key:
+                self.delete(key, guard=guard)
+
+    def missing(self, key: str) -> StorageError:
+        return NotFoundError(f"{self.show(key)} does not exist.")
+
+    def taken(self, key: str) -> StorageError:
+        return ConflictError(f"{self.show(key)} already exists. Choose another name.")
+
+    def not_empty(self, key: str) -> StorageError:
+        return ConflictError(f"{self.show(key)} is a folder that is not empty.")
+
+    def wrong_kind(self, key: str, kind: Kind) -> StorageError:
+        """The error for finding `kind` where something else was needed."""
+        if kind == "folder":
+            return IsAFolderError(f"{self.show(key)} is a folder. Name a file.")
+        if kind == "file":
+            return NotAFolderError(f"{self.show(key)} is a file, not a folder.")
+        what = "a link, and links are never followed" if kind == "link" else "a special file, which is never opened"
+        return AccessDeniedError(f"{self.show(key)} is {what}.")
+
+    def check_move(self, source: str, target: str) -> None:
+        if not source or not target or target == source or target.startswith(source + "/"):
+            raise InvalidPathError(f"{self.show(source)} cannot be moved to {self.show(target)}. Choose another place.")

@@ -1,0 +1,123 @@
+"""Reading the entries of an open local folder."""
+
+import io
+import os
+from typing import IO, TYPE_CHECKING
+
+from echo_storage.volume import descriptors
+from echo_storage.volume.base import RESERVED, Entry, Held, Kind, Node, Volume, blocks
+from echo_storage.volume.failures import Translated, typed
+from echo_storage.volume.folder import Folder, kind_of
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+    from echo_storage.volume.local import LocalVolume
+
+
+def entry_of(key: str, status: os.stat_result) -> Entry:
+    kind = kind_of(status)
+    return Entry(key, kind, status.st_size if kind == "file" else 0, status.st_mtime)
+
+
+class _Stream(descriptors.ReadOnlyFile):
+    errors: Translated
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        with self.errors:
+            return super().readinto(buffer)
+
+    def readall(self) -> bytes:
+        with self.errors:
+            return super().readall()
+
+
+class LocalNode(Held):
+    __slots__ = ("folder", "key", "kind", "name", "volume")
+
+    def __init__(self, volume: "LocalVolume", folder: Folder, key: str, name: str, kind: Kind) -> None:
+        self.volume = volume
+        self.folder = folder
+        self.key = key
+        self.name = name
+        self.kind = kind
+
+    def stat(self) -> Entry:
+        with Translated(self.volume, self.key):
+            status = self.folder.status(self.name)
+        if status is None:
+            raise self.volume.missing(self.key)
+        return entry_of(self.key, status)
+
+    def open(self) -> IO[bytes]:
+        with Translated(self.volume, self.key) as errors:
+            raw = _Stream(self._descriptor()[0], self.name)
+        raw.errors = errors
+        return io.BufferedReader(raw)
+
+    def read(self, start: int = 0, size: int | None = None) -> bytes:
+        with Translated(self.volume, self.key):
+            fd, end = self._descriptor()
+            try:
+                left = end - (start and os.lseek(fd, min(start, end), os.SEEK_SET))
+                left, parts = left if size is None else min(size, left), []
+                while left and (part := os.read(fd, left)):
+                    parts.append(part)
+                    left -= len(part)
+                return b"".join(parts)
+            finally:
+                descriptors.release(fd, self.name)
+
+    def head(self, size: int) -> bytes:
+        if self.kind != "file":
+            raise self.volume.wrong_kind(self.key, self.kind)
+        data = None
+        try:
+            fd = self.folder.open_file(self.name)
+            try:
+                data = os.read(fd, size)
+            finally:
+                descriptors.release(fd, self.name, data if size >= len(descriptors.SQLITE_MAGIC) else None)
+        except OSError as error:
+            raise typed(error, self.volume, self.key) from None
+        return data
+
+    def preserve(self, volume: Volume, key: str) -> None:
+        # Only a private file may share its inode: other programs write to a host folder's files in place.
+        if self.volume.private and isinstance(volume, type(self.volume)) and volume.adopt(self, key):
+            return
+        with self.open() as stream:
+            volume.put(key, blocks(stream), if_absent=True)
+
+    def _descriptor(self) -> tuple[int, int]:
+        """A descriptor for reading, and the file's size."""
+        if self.kind != "file":
+            raise self.volume.wrong_kind(self.key, self.kind)
+        fd = self.folder.open_file(self.name)
+        try:
+            if (kind := kind_of(status := os.fstat(fd))) != "file":  # It was swapped after it was looked at.
+                raise self.volume.wrong_kind(self.key, kind)
+        except BaseException:
+            descriptors.release(fd, self.name)
+            raise
+        return fd, status.st_size
+
+
+def nodes_in(volume: "LocalVolume", folder: Folder, key: str, *, temporary: bool = False) -> list[Node]:
+    """A folder's entries. Their kinds come with the listing, so this makes no call per entry."""
+    prefix = key + "/" if key else ""
+    return [
+        LocalNode(
+            volume,
+            folder,
+            prefix + each.name,
+            each.name,
+            "file" if each.is_file(follow_symlinks=False) else _kind(each),
+        )
+        for each in folder.scan()
+        if temporary or not each.name.startswith(RESERVED)
+    ]
+
+
+def _kind(entry: os.DirEntry[str]) -> Kind:
+    return "folder" if entry.is_dir(follow_symlinks=False) else "link" if entry.is_symlink() else "other"
