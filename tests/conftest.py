@@ -1,0 +1,67 @@
+import itertools
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from echo_storage import Layout, SpillStore, Toolbox
+from tests.support import router
+
+settings.register_profile(
+    "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("deep", settings.get_profile("quick"), max_examples=1500, derandomize=False)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(autouse=True)
+def _away_from_the_real_home(tmp_path_factory, monkeypatch):
+    fake = tmp_path_factory.mktemp("user")
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(fake))
+    for name in [name for name in os.environ if name.startswith(("XDG_", "ECHO_AGENT_", "AWS_"))]:
+        monkeypatch.delenv(name)
+    (fake / "cwd").mkdir()
+    monkeypatch.chdir(fake / "cwd")
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "project").mkdir()
+    return tmp_path / "project"
+
+
+@pytest.fixture
+def on_disk(tmp_path, project):
+    """Builds layouts of one home on the local disk. Keywords are sections of settings."""
+    return lambda **overrides: Layout(tmp_path / "home", project, overrides=overrides)
+
+
+@pytest.fixture
+def configured(on_disk):
+    """Like `on_disk`, for tests that hold wherever the stores keep their data."""
+    return on_disk
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    """Builds a layout with an empty home on each call, for property tests."""
+    numbers = itertools.count()
+    return lambda **overrides: Layout(
+        tmp_path / f"home{next(numbers)}", None, overrides={"storage": {"fsync": False}, **overrides}
+    )
+
+
+@pytest.fixture
+def layout(configured):
+    return configured()
+
+
+@pytest.fixture
+def files(layout):
+    return router(layout)
+
+
+@pytest.fixture
+def tools(layout, files):
+    return Toolbox("chat-1", files=files, spill=SpillStore(layout))

@@ -1,0 +1,80 @@
+"""What several test modules share."""
+
+import multiprocessing
+import os
+import stat
+import tracemalloc
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from echo_storage import AgentSpace, OrgSpace, PersonalSpace, SpaceRouter
+
+MB = 1 << 20
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["pytest", "hypothesis", "echo_storage.tools"])
+not_root = pytest.mark.skipif(os.geteuid() == 0, reason="root may read anything")
+
+
+def router(layout, user="u1", agent="analyst", extra=()):
+    spaces = [AgentSpace(), PersonalSpace(), OrgSpace("OrgDocs"), *extra]
+    return SpaceRouter(layout, agent=agent, user=user, spaces=spaces)
+
+
+def mounted(layout, directory):
+    return SpaceRouter(layout, spaces=[AgentSpace("Project", directory=directory)])
+
+
+def in_threads(work, count, *args):
+    """The results of `work(index, *args)`, run side by side."""
+    with ThreadPoolExecutor(count) as pool:
+        return [job.result() for job in [pool.submit(work, index, *args) for index in range(count)]]
+
+
+def _meet(barrier):
+    barrier.wait(60)
+
+
+def in_processes(work, count, *args):
+    with ProcessPoolExecutor(count, PROCESSES, _meet, (PROCESSES.Barrier(count),)) as pool:
+        return [job.result() for job in [pool.submit(work, index, *args) for index in range(count)]]
+
+
+def plant(root, tree):
+    """Write `{relative path: text or bytes}`."""
+    for name, content in tree.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return root
+
+
+def snapshot(root, skip=()):
+    """Each entry's kind, mode and content, without following links."""
+    found = {}
+    for folder, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if name not in skip]
+        for path in (Path(folder, name) for name in folders + names):
+            mode = path.lstat().st_mode
+            content = os.readlink(path) if stat.S_ISLNK(mode) else path.read_bytes() if stat.S_ISREG(mode) else None
+            found[str(path.relative_to(root))] = (mode, content)
+    return found
+
+
+def pages(tools, name, **arguments):
+    """Follow `next` to the end."""
+    results = [tools.call(name, arguments)]
+    while results[-1].next:
+        assert results[-1].next != arguments, "the page does not advance"
+        results.append(tools.call(name, arguments := results[-1].next))
+    assert not results[-1].is_error, results[-1].text
+    return results
+
+
+def peak_memory(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

@@ -1,0 +1,34 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from echo_storage import AccessDeniedError, ConflictError, NotFoundError, SweepReport
+from echo_storage.retention import Candidate, evict, plan_eviction
+
+small = st.integers(0, 20)
+
+
+@given(st.lists(st.tuples(small, small, st.booleans())), small, st.integers(0, 100))
+def test_the_plan_takes_the_expired_then_the_oldest_and_no_more(rows, cutoff, cap):
+    candidates = [Candidate(str(index), *row) for index, row in enumerate(rows)]
+    plan = plan_eviction(candidates, cutoff=cutoff, max_bytes=cap)
+    kept = [each for each in candidates if each not in plan]
+    for_the_cap = [each for each in plan if each.modified >= cutoff]
+    size = sum(each.size for each in kept)
+    assert all(each.modified >= cutoff for each in kept)
+    assert size <= cap or all(each.spared for each in kept)
+    assert not any(each.spared for each in for_the_cap)
+    if for_the_cap:
+        assert size + for_the_cap[-1].size > cap
+        assert all(each.spared or each.modified >= for_the_cap[-1].modified for each in kept)
+    assert plan_eviction(kept, cutoff=cutoff, max_bytes=cap) == []
+
+
+def test_one_failure_does_not_stop_the_rest():
+    failures = {"denied": AccessDeniedError("No."), "gone": NotFoundError(), "changed": ConflictError()}
+
+    def remove(each):
+        if each.key in failures:
+            raise failures[each.key]
+
+    candidates = [Candidate(key, 10, 0) for key in [*failures, "plain"]]
+    assert evict(candidates, remove, dry_run=False, cutoff=1) == SweepReport(("plain",), 10, 20, ("No.",))

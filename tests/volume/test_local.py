@@ -1,0 +1,129 @@
+import os
+import sqlite3
+import stat
+import subprocess
+import sys
+
+import pytest
+
+from echo_storage import AccessDeniedError, BusyError
+from echo_storage.volume import LocalVolume
+from echo_storage.volume.folder import _is_special_on_windows
+from tests.support import in_threads, plant, snapshot
+
+
+@pytest.fixture(params=[False, True], ids=["descriptor", "portable"])
+def make(request, tmp_path):
+    return lambda **options: LocalVolume(tmp_path / "root", locks=tmp_path / "locks", portable=request.param, **options)
+
+
+@pytest.fixture
+def umask():
+    before = os.umask(0o022)
+    yield os.umask
+    os.umask(before)
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+def can_write(database):
+    """Whether another process gets the database's write lock."""
+    code = "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=0).execute('BEGIN IMMEDIATE')"
+    return subprocess.run([sys.executable, "-c", code, database], capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize("mask", [0o000, 0o022, 0o277])
+def test_private_modes_ignore_the_umask(make, tmp_path, umask, mask):
+    (tmp_path / "locks").mkdir()
+    umask(mask)
+    make().put("a/b", b"")
+    assert [mode(tmp_path / name) for name in ("root", "root/a", "root/a/b")] == [0o700, 0o700, 0o600]
+
+
+def test_host_files_follow_the_umask_and_keep_their_mode(make, tmp_path, umask):
+    volume = make(private=False)
+    volume.put("a/b", b"")
+    assert (mode(tmp_path / "root/a"), mode(tmp_path / "root/a/b")) == (0o755, 0o644)
+    (tmp_path / "root/a/b").chmod(0o751)
+    volume.put("a/b", b"1")
+    volume.update("a/b", lambda old: b"2")
+    assert mode(tmp_path / "root/a/b") == 0o751
+
+
+def test_links_and_fifos_are_listed_but_never_followed_or_opened(make, tmp_path):
+    outside, volume = plant(tmp_path / "outside", {"secret": "s"}), make()
+    volume.mkdir("")
+    (tmp_path / "root/dir").symlink_to(outside)
+    (tmp_path / "root/file").symlink_to(outside / "secret")
+    os.mkfifo(tmp_path / "root/pipe")
+    before = snapshot(outside)
+    assert [(node.key, node.kind) for node in volume.walk()] == [("dir", "link"), ("file", "link"), ("pipe", "other")]
+    for key in ("dir/secret", "file", "pipe"):
+        for call in (volume.read, lambda key: volume.put(key, b"x"), lambda key: volume.update(key, lambda old: b"x")):
+            with pytest.raises(AccessDeniedError):
+                call(key)
+    volume.erase()
+    assert (volume.list(), snapshot(outside)) == ([], before)
+
+
+def test_temporary_files_are_never_listed(make):
+    volume = make()
+
+    def peeking():
+        yield b"half"
+        assert (volume.list(), list(volume.walk()), len(volume.leftovers())) == ([], [], 1)
+
+    volume.put("a", peeking())
+    assert volume.leftovers() == []
+
+
+def test_a_wait_for_a_lock_ends(make):
+    def wait(index):
+        with pytest.raises(BusyError), make().lock("a", timeout=0.05):
+            pass
+
+    with make().lock("a"):
+        in_threads(wait, 1)
+    with make().lock("a", timeout=0):
+        pass
+
+
+def test_a_write_survives_its_folder_being_swept_away(tmp_path):
+    volume = LocalVolume(tmp_path, locks=tmp_path / "locks", durable=False)
+
+    def work(index):
+        for n in range(300):
+            volume.put(f"d/{index}", b"x") if n % 2 else volume.update(f"d/{index}", lambda old: b"x")
+            assert volume.read(f"d/{index}") == b"x"
+            volume.delete(f"d/{index}")
+            try:
+                volume.delete("d")
+            except OSError:
+                continue
+
+    in_threads(work, 2)
+
+
+@pytest.mark.parametrize("setup", ["", "CREATE TABLE t(x)", "PRAGMA journal_mode=WAL; CREATE TABLE t(x)"])
+def test_reading_a_database_keeps_this_process_s_locks_and_leaks_nothing(make, tmp_path, setup):
+    volume = make()
+    volume.put("empty", b"")
+    open_before = len(os.listdir("/dev/fd"))
+    connection = sqlite3.connect(database := tmp_path / "root/data")
+    connection.executescript(setup + "; BEGIN IMMEDIATE")
+    for _ in range(20):
+        for node in volume.walk():
+            assert node.head(100) == volume.read(node.key)[:100]
+    assert not can_write(database)
+    assert len(os.listdir("/dev/fd")) <= open_before + 6
+    connection.close()
+    volume.read("empty")
+    assert can_write(database)
+    assert len(os.listdir("/dev/fd")) <= open_before
+
+
+def test_names_that_windows_reads_as_something_else():
+    assert all(map(_is_special_on_windows, ["C:x", "a:stream", "NUL", "con.txt", "COM1", "a.", "a ", "a\\b"]))
+    assert not any(map(_is_special_on_windows, ["console.txt", "报告.docx", ".gitignore", "COMA"]))
