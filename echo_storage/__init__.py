@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from echo_storage.checkpoints import Change, Checkpoint, CheckpointStore, Restore
     from echo_storage.errors import (
         AccessDeniedError,
         BackendError,
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
         parse_attachments,
     )
     from echo_storage.spill import Page, Spill, SpillStore
-    from echo_storage.text.search import GrepResult, Match, Skipped
+    from echo_storage.text.search import GrepResult, Match
     from echo_storage.tools import Toolbox, ToolResult, ToolSpec
 
 __version__ = "0.1.0"
@@ -48,6 +49,9 @@ __all__ = [
     "Attachment",
     "BackendError",
     "BusyError",
+    "Change",
+    "Checkpoint",
+    "CheckpointStore",
     "ConfigError",
     "ConflictError",
     "CorruptError",
@@ -70,7 +74,7 @@ __all__ = [
     "Page",
     "PersonalSpace",
     "Problem",
-    "Skipped",
+    "Restore",
     "SpaceRouter",
     "Spill",
     "SpillStore",
@@ -87,6 +91,7 @@ __all__ = [
 
 # A program pays only for the stores that it uses: each is imported when its name is first asked for.
 _MODULES = {
+    "checkpoints": ("Change Checkpoint CheckpointStore Restore"),
     "errors": (
         "AccessDeniedError BackendError BusyError ConfigError ConflictError CorruptError "
         "EncodingError InvalidArgumentError InvalidPathError IsAFolderError LimitError "
@@ -100,7 +105,7 @@ _MODULES = {
         "format_attachments parse_attachments"
     ),
     "spill": ("Page Spill SpillStore"),
-    "text.search": ("GrepResult Match Skipped"),
+    "text.search": ("GrepResult Match"),
     "tools": ("Toolbox ToolResult ToolSpec"),
 }
 

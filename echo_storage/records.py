@@ -25,9 +25,20 @@ Record = dict[str, Any]
 def to_json(value: object, what: str, *, indent: int | None = None) -> bytes:
     """Strict JSON in UTF-8, or an error that names `what`."""
     try:
-        return json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent).encode()
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent)
+        _check_keys(value)
+        return text.encode(errors="backslashreplace")  # Which is how JSON spells a lone surrogate too.
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidArgumentError(f"{what} must be plain JSON: {error}.") from None
+
+
+def _check_keys(value: object) -> None:
+    """`json` would turn other keys into text, and they would come back changed."""
+    if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
+        raise TypeError("keys must be text")
+    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
+        if isinstance(each, dict | list | tuple):
+            _check_keys(each)
 
 
 def from_json(data: bytes, name: str) -> Any:

@@ -33,6 +33,14 @@ def test_the_links_lead_somewhere(page):
 def test_the_quickstart(project):
     plant(project, {"a.py": "# TODO: 写文档\n"})
     shown = subprocess.check_output([sys.executable, ROOT / "docs/examples/quickstart.py", project], text=True)
-    for expected in ("华东", "/Code/a.py:1:# TODO: 写文档", ": exit status 0", "合计 2150", "总结.md does not exist"):
+    for expected in (
+        "华东",
+        "/Code/a.py:1:# TODO: 写文档",
+        ": exit status 0",
+        "合计 2150",
+        "to 'good'",
+        "Undone: 'ruined'",
+        "总结.md does not exist",
+    ):
         assert expected in shown
     assert str(project) not in shown

@@ -49,6 +49,16 @@ call(tools, "write_file", path="总结.md", content="# 销售总结\n合计 2100
 card = call(tools, "edit_file", path="总结.md", old_string="2100", new_string="2150").cards[0]
 print(f"\nCard: {card.name}, {card.media_type}\n{card.open().read().decode()}")
 
+# A checkpoint, a mistake, a restore, and the undo of that restore.
+checkpoints, plan = es.CheckpointStore(layout), layout.workspace / "plan.txt"
+plan.write_text("good")
+good = checkpoints.create(state={"step": 3})
+plan.write_text("ruined")
+restored = checkpoints.restore(good.id)
+print(f"Restored {restored.written} to {plan.read_text()!r}, with the state {restored.state}")
+checkpoints.restore(restored.undo)
+print(f"Undone: {plan.read_text()!r}")
+
 # Another user, in a chat of the same id, sees none of it.
 _, other = open_chat("u2")
 assert call(other, "read_file", path=upload.path).is_error

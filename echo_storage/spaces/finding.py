@@ -13,7 +13,7 @@ from echo_storage.spaces.routing import Routes
 from echo_storage.spaces.space import Space
 from echo_storage.text import globs
 from echo_storage.text.patterns import Search
-from echo_storage.text.search import GrepResult, Match, OutOfTime, Skipped, find_lines, with_context
+from echo_storage.text.search import GrepResult, Match, OutOfTime, find_lines, with_context
 from echo_storage.text.source import is_plain
 from echo_storage.volume import BLOCK, Node
 
@@ -28,7 +28,7 @@ class Finder:
             _roots(routes, path, "**" if pattern is None else pattern), key=lambda root: root[0].name + "/"
         )
         self._until = until
-        self.skipped: list[Skipped] = []
+        self.skipped: dict[str, str] = {}
 
     def paths(self) -> Iterator[str]:
         """The files that match, in order. Raises `OutOfTime`."""
@@ -114,7 +114,7 @@ class Finder:
 
     def _skip(self, space: Space, key: str, error: StorageError) -> None:
         path = space.files.show(key)
-        self.skipped.append(Skipped(path, str(error).removeprefix(path + " ")))
+        self.skipped[path] = str(error).removeprefix(path + " ")
 
 
 def _roots(routes: Routes, path: VirtualPath, pattern: str) -> Iterator[_Root]:

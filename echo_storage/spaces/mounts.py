@@ -2,23 +2,14 @@
 
 import contextlib
 import os
-import re
 from pathlib import Path
 
 from echo_storage.errors import AccessDeniedError, ConfigError, StorageError
 from echo_storage.layout import WORKSPACE_DATA, Layout
 from echo_storage.layout.places import private_keys
-from echo_storage.spaces.paths import fold
+from echo_storage.names import GIT, disk_name
 from echo_storage.text.ignore import IGNORE_FILE, MAX_IGNORE_BYTES, IgnoreRules
 from echo_storage.volume import Node, Select, Volume, join
-
-_GIT = (".git", "git~1")
-_INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
-
-
-def _disk_name(name: str) -> str:
-    """A name as the most forgiving file system reads it, so that no other spelling gets past a rule."""
-    return (name.lower() if name.isascii() else fold(_INVISIBLE.sub("", name))).rstrip(". ")
 
 
 class Mount:
@@ -31,15 +22,15 @@ class Mount:
         self.host_paths = [
             [part for part in path.as_posix().split("/") if part] for path in {Path(os.path.abspath(given)), self.root}
         ]
-        self._private = [[_disk_name(part) for part in key.split("/")] for key in private_keys(layout, self.root)]
-        self._suspects = {WORKSPACE_DATA, *_GIT, *(parts[-1] for parts in self._private)}
+        self._private = [[disk_name(part) for part in key.split("/")] for key in private_keys(layout, self.root)]
+        self._suspects = {WORKSPACE_DATA, *GIT, *(parts[-1] for parts in self._private)}
 
     def hides(self, key: str) -> bool:
-        parts = [_disk_name(part) for part in key.split("/")]
+        parts = [disk_name(part) for part in key.split("/")]
         return WORKSPACE_DATA in parts or any(parts[: len(private)] == private for private in self._private)
 
     def protects(self, key: str) -> bool:
-        return self.hides(key) or any(_disk_name(part) in _GIT for part in key.split("/"))
+        return self.hides(key) or any(disk_name(part) in GIT for part in key.split("/"))
 
     def check_writable(self, volume: Volume, key: str) -> None:
         if self.protects(key):
@@ -71,7 +62,7 @@ class Mount:
                 if node.name == IGNORE_FILE:
                     with contextlib.suppress(StorageError):
                         rules = rules.with_file(folder, node.head(MAX_IGNORE_BYTES))
-                if _disk_name(node.name) not in suspects or not self.protects(node.key):
+                if disk_name(node.name) not in suspects or not self.protects(node.key):
                     kept.append(node)
             known[folder] = rules
             return (
@@ -83,4 +74,4 @@ class Mount:
         return (lambda folder, nodes: []) if self.protects(start) else select
 
     def _suspects_or_folders(self, nodes: list[Node]) -> list[Node]:
-        return [node for node in nodes if node.kind == "folder" or _disk_name(node.name) in self._suspects]
+        return [node for node in nodes if node.kind == "folder" or disk_name(node.name) in self._suspects]

@@ -1,11 +1,10 @@
 """What the router's calls return."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from datetime import datetime
 
 import attrs
 
-from echo_storage.text.search import Skipped
 from echo_storage.volume.base import Kind
 
 
@@ -41,4 +40,4 @@ class Paths(list[str]):
     """What a glob found. `truncated` says that its time ran out; `skipped` names folders it could not enter."""
 
     truncated = False
-    skipped: Sequence[Skipped] = ()
+    skipped: Mapping[str, str]

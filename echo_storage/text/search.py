@@ -29,20 +29,12 @@ class Match:
 
 
 @attrs.frozen
-class Skipped:
-    """Something that was left out, and why."""
-
-    path: str
-    reason: str
-
-
-@attrs.frozen
 class GrepResult:
     """`truncated` says that there may be more: the limit was reached or, with `timed_out`, the time."""
 
     matches: list[Match]
     truncated: bool = False
-    skipped: list[Skipped] = attrs.Factory(list)
+    skipped: dict[str, str] = attrs.Factory(dict)  # Why, by path.
     timed_out: bool = False
 
 

@@ -1,13 +1,14 @@
 """A tool's result, and fitting rows into its budget."""
 
-from collections.abc import Callable, Iterable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
 
 from echo_storage.spaces import FileCard
 from echo_storage.text.clipping import one_line, shorten, size_of
-from echo_storage.text.search import SEARCH_SECONDS, Skipped
+from echo_storage.text.search import SEARCH_SECONDS
 
 _SKIPPED_NAMED = 10
 _FOOTER_BYTES = 90
@@ -57,13 +58,13 @@ def page_of_rows(
     return ToolResult("\n".join([*shown, *notes, more(tool, offset=offset)]), next={"offset": offset})
 
 
-def search_notes(skipped: Sequence[Skipped], timed_out: bool, budget: int) -> list[str]:
+def search_notes(skipped: Mapping[str, str], timed_out: bool, budget: int) -> list[str]:
     """What a search left out, in about a quarter of the budget."""
     notes = [TIMED_OUT] * timed_out
     if skipped:
         named, room = [], budget // 4
-        for each in skipped[:_SKIPPED_NAMED]:
-            if (room := room - size_of(line := one_line(f"{each.path} {each.reason}")) - 1) >= 0:
+        for path, reason in itertools.islice(skipped.items(), _SKIPPED_NAMED):
+            if (room := room - size_of(line := one_line(f"{path} {reason}")) - 1) >= 0:
                 named.append(line)
         which = "." if not named else ":" if len(named) == len(skipped) else ", among them:"
         notes += [f"[Skipped {len(skipped)} that could not be searched{which}]", *named]

@@ -35,5 +35,5 @@ def _search(box: Context, ref: str, offset: int, pattern: str) -> ToolResult:
         lambda shown: found.matches[shown].offset,
         empty="No matches.",
         beyond=len(found.matches) > _MATCHES_A_PAGE,
-        notes=search_notes((), found.timed_out, box.budget),
+        notes=search_notes({}, found.timed_out, box.budget),
     )

@@ -22,12 +22,8 @@ def is_temporary(name: str) -> bool:
 def staged(
     folder: Folder, chunks: Iterable[bytes], *, mode: int | None, like: os.stat_result | None, durable: bool
 ) -> Iterator[tuple[str, os.stat_result]]:
-    """Write a temporary file for the caller to rename, with the mode and owner of `like`, else `mode`.
-
-    With neither, the umask decides.
-    """
+    """Write a temporary file for the caller to rename, owned like `like`. Without a `mode`, the umask decides."""
     name = temporary_name()
-    mode = stat.S_IMODE(like.st_mode) if like else mode
     fd = folder.create_file(name, 0o666 if mode is None else 0o600)
     try:
         try:

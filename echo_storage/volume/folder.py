@@ -29,6 +29,8 @@ _READ = os.O_RDONLY | _SAFE | getattr(os, "O_NONBLOCK", 0)
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _SAFE
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 
+Row = tuple[str, int, int, int, int, int]  # Name, mode, size, mtime, ctime and inode.
+
 
 def kind_of(status: os.stat_result) -> Kind:
     if sys.platform == "win32" and status.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:
@@ -85,6 +87,21 @@ class Folder:
         with os.scandir(self.path(".") if self.fd is None else self.fd) as entries:
             return list(entries)
 
+    def rows(self) -> list[Row]:
+        """Every entry's name and what tells whether it changed. A checkpoint spends most of its time here."""
+        rows = []
+        for entry in self.scan():
+            try:
+                s = entry.stat(follow_symlinks=False)
+            except FileNotFoundError:
+                continue
+            rows.append((entry.name, s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino))
+        return rows
+
+    def row(self, name: str) -> Row | None:
+        s = self.status(name)
+        return s and (name, s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino)
+
     def identity(self) -> tuple[int, int]:
         status = os.stat(self.path("."), dir_fd=self.fd)
         return status.st_dev, status.st_ino
@@ -107,11 +124,13 @@ class Folder:
     def mkdir(self, name: str, mode: int) -> None:
         os.mkdir(self.path(name), mode, dir_fd=self.fd)
 
-    def chmod(self, name: str, mode: int) -> None:
+    def chmod(self, name: str, mode: int, *, durable: bool = False) -> None:
         # Through a descriptor, because chmod by name follows links on Linux.
         fd = self.open_file(name)
         try:
             os.fchmod(fd, mode)
+            if durable:
+                flush(fd)
         finally:
             descriptors.release(fd, name)
 
@@ -120,6 +139,12 @@ class Folder:
 
     def link(self, name: str, folder: "Folder", target: str) -> None:
         os.link(self.path(name), folder.path(target), src_dir_fd=self.fd, dst_dir_fd=folder.fd, follow_symlinks=False)
+
+    def read_link(self, name: str) -> str:
+        return os.readlink(self.path(name), dir_fd=self.fd)
+
+    def symlink(self, name: str, target: str) -> None:
+        os.symlink(target, self.path(name), dir_fd=self.fd)
 
     def unlink(self, name: str) -> None:
         os.unlink(self.path(name), dir_fd=self.fd)
@@ -178,7 +203,7 @@ class PortableFolder(Folder):
             raise OSError(errno.ELOOP, "Not a regular file")
         return super().open_file(name)
 
-    def chmod(self, name: str, mode: int) -> None:
+    def chmod(self, name: str, mode: int, *, durable: bool = False) -> None:
         if kind_of(os.lstat(self.path(name))) != "link":
             os.chmod(self.path(name), mode)
 

@@ -77,7 +77,9 @@ class LocalVolume(Volume):
         with Translated(self, key), self.folder(parent) as folder:
             return self._existing(folder, key, name).read(start, size)
 
-    def put(self, key: str, data: Data, *, if_absent: bool = False, guard: Guard = unguarded) -> Entry:
+    def put(
+        self, key: str, data: Data, *, if_absent: bool = False, guard: Guard = unguarded, mode: int | None = None
+    ) -> Entry:
         parent, name = self._place(key)
         with Translated(self, key) as errors, contextlib.ExitStack() as stack:
             # The data may arrive slowly, so the lock is taken only for the rename.
@@ -85,7 +87,7 @@ class LocalVolume(Volume):
                 folder = stack.enter_context(self._made(parent))
                 like = self._replaceable(folder, key, name, if_absent)
                 try:
-                    temporary, status = stack.enter_context(self._staged(folder, errors.chunks(data), like))
+                    temporary, status = stack.enter_context(self._staged(folder, errors.chunks(data), like, mode))
                     break
                 except FileNotFoundError:
                     if not tries_left or errors.consumed or not self._is_gone(folder):
@@ -199,7 +201,26 @@ class LocalVolume(Volume):
     def set_mode(self, key: str, mode: int) -> None:
         parent, name = self._place(key) if key else ("", ".")
         with Translated(self, key), self.folder(parent) as folder:
-            folder.chmod(name, mode)
+            folder.chmod(name, mode, durable=self.durable)
+
+    def read_link(self, key: str) -> str:
+        parent, name = self._place(key)
+        with Translated(self, key), self.folder(parent) as folder:
+            return folder.read_link(name)
+
+    def symlink(self, key: str, target: str) -> None:
+        parent, name = self._place(key)
+        with Translated(self, key), self._made(parent) as folder:
+            folder.symlink(name, target)
+            if self.durable:
+                folder.sync()
+
+    def host_path(self, key: str) -> Path:
+        """For the libraries that open files themselves. No part is a link now, but they cannot hold that."""
+        parent, name = self._place(key)
+        with Translated(self, key), self.folder(parent) as folder:
+            self._replaceable(folder, key, name, if_absent=False)
+        return Path(self._root, *self._prefix, key)
 
     def adopt(self, node: LocalNode, key: str) -> bool:
         """Give another volume's file a second name here, if the disk can."""
@@ -350,9 +371,11 @@ class LocalVolume(Volume):
         return status
 
     def _staged(
-        self, folder: Folder, chunks: Iterator[bytes], like: os.stat_result | None
+        self, folder: Folder, chunks: Iterator[bytes], like: os.stat_result | None, mode: int | None = None
     ) -> AbstractContextManager[tuple[str, os.stat_result]]:
-        return commit.staged(folder, chunks, mode=0o600 if self.private else None, like=like, durable=self.durable)
+        if mode is None:
+            mode = like.st_mode & 0o7777 if like else 0o600 if self.private else None
+        return commit.staged(folder, chunks, mode=mode, like=like, durable=self.durable)
 
     @staticmethod
     def _is_gone(folder: Folder) -> bool:

@@ -78,7 +78,7 @@ def test_grep_options(files):
         (2, ("one",), ("three",)),
         (4, ("three",), ()),
     ]
-    assert [(each.path, "not text" in each.reason) for each in found.skipped] == [("/Workspace/b.bin", True)]
+    assert [(path, "not text" in reason) for path, reason in found.skipped.items()] == [("/Workspace/b.bin", True)]
     assert (files.grep("e", limit=1).truncated, files.grep("e", limit=2).truncated) == (True, False)
     assert [each.line for each in files.grep(".", offset=3).matches] == [4]
     with pytest.raises(InvalidArgumentError, match="literal"):

@@ -114,5 +114,5 @@ def test_what_cannot_be_read_is_reported(on_disk, project):
     for name in ("closed", "locked"):
         (project / name).chmod(0)
     found = files.grep("hit")
-    assert (len(found.matches), [each.path for each in found.skipped]) == (1, ["/Project/closed", "/Project/locked"])
+    assert (len(found.matches), list(found.skipped)) == (1, ["/Project/closed", "/Project/locked"])
     (project / "closed").chmod(0o700)
