@@ -167,7 +167,7 @@ class CheckpointStore:
         keys = set()
         for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
             path = PurePath(given if isinstance(given, os.PathLike) else require_text("A path", given))
-            for root in filter(None, (self._layout.workspace, self._subject.workspace)):
+            for root in [Path(each) for each in (self._layout.workspace, self._subject.workspace) if each]:
                 path = path.relative_to(root) if path.is_relative_to(root) else path
             if path.anchor or ".." in path.parts:
                 raise InvalidPathError(f"{quoted(str(given))} is not in the workspace. Give a path relative to it.")

@@ -122,16 +122,17 @@ def _roots(routes: Routes, path: VirtualPath, pattern: str) -> Iterator[_Root]:
     positions, found = globs.parse_glob(pattern), routes.find(path)
     names = {fold(space.name): space.name for space in routes.spaces}
     absolute = pattern.startswith(("/", "\\"))
+    if absolute:
+        routes.check_start("/" + "/".join(itertools.takewhile(set("*?[{").isdisjoint, split_path(pattern))))
     if found and not (absolute and any(fold(parts[0]) in names for parts in positions)):
         yield *found, positions
         return
-    if absolute:  # For its errors alone: a host path, or a space that is not here.
-        routes.find("/" + "/".join(itertools.takewhile(set("*?[{").isdisjoint, split_path(pattern))))
     from_root = frozenset((names.get(fold(parts[0]), parts[0]), *parts[1:]) for parts in positions)
     entered = {space: globs.enter(from_root, space.name) for space in routes.spaces}
-    if not any(entered.values()):
-        # It names no space: `/a/*` is in the agent's, as a path would be, and `a/*` is tried in each.
-        entered = {space: positions for space in routes.spaces if not absolute or space is routes.default}
+    if not absolute:  # `a/*` is also tried inside each space,
+        entered = {space: inside | positions for space, inside in entered.items()}
+    elif routes.default and not any(entered.values()):  # and `/a/*` in the agent's, as a path would be.
+        entered = {routes.default: positions}
     for space, inside in entered.items():
         if found is None or found[0] is space:
             key = found[1] if found else ""

@@ -4,7 +4,7 @@ import os
 import posixpath
 import unicodedata
 
-from echo_storage.errors import InvalidPathError, quoted
+from echo_storage.errors import InvalidPathError, IsAFolderError, quoted
 from echo_storage.text.clipping import UNPRINTABLE, first_bytes, size_of
 from echo_storage.volume.base import RESERVED
 
@@ -37,6 +37,11 @@ def split_path(path: VirtualPath) -> list[str]:
         if part.lower().startswith(RESERVED):
             raise InvalidPathError(f"Names that start with {RESERVED} are reserved. Choose another.")
     return parts
+
+
+def check_names_a_file(path: VirtualPath) -> None:
+    if str(path).endswith(("/", "\\")):
+        raise IsAFolderError(f"{quoted(str(path))} ends in a slash, so it names a folder. Add the file's name.")
 
 
 def check_size(full_path: str) -> None:

@@ -19,10 +19,11 @@ from echo_storage.spaces.cards import FILE, CardStream, FileCard, Pin, gone, ope
 from echo_storage.spaces.content import Content, sha256_of
 from echo_storage.spaces.finding import Finder
 from echo_storage.spaces.kinds import AgentSpace, Declared
-from echo_storage.spaces.paths import VirtualPath
+from echo_storage.spaces.paths import VirtualPath, check_names_a_file
 from echo_storage.spaces.prompt import describe
 from echo_storage.spaces.results import FileInfo, Paths, TextPage
 from echo_storage.spaces.routing import Routes
+from echo_storage.spaces.space import Space
 from echo_storage.text.encodings import canonical
 from echo_storage.text.paging import cut_page
 from echo_storage.text.patterns import compile_pattern
@@ -182,6 +183,7 @@ class SpaceRouter:
     ) -> FileInfo:
         """Store text, bytes or a stream. Text keeps the encoding, BOM and line ends of a file that it replaces."""
         space, key = self._routes.place(path)
+        check_names_a_file(path)
         return space.write(key, content, overwrite=overwrite, if_sha256=if_sha256)
 
     def edit(
@@ -208,12 +210,12 @@ class SpaceRouter:
 
     def copy(self, src: VirtualPath, dst: VirtualPath, *, overwrite: bool = False) -> FileInfo:
         """Copy a file or a folder to the path `dst`."""
-        transfer.copy(*self._routes.readable(src), *self._routes.place(dst), overwrite=overwrite)
+        transfer.copy(*self._routes.readable(src), *self._destination(src, dst), overwrite=overwrite)
         return self.stat(dst)
 
     def move(self, src: VirtualPath, dst: VirtualPath, *, overwrite: bool = False) -> FileInfo:
         """Move a file or a folder to the path `dst`. Within a space this is atomic."""
-        (source, key), (target, new_key) = self._routes.place(src), self._routes.place(dst)
+        (source, key), (target, new_key) = self._routes.place(src), self._destination(src, dst)
         if source is target:
             source.move(key, new_key, overwrite=overwrite)
         else:
@@ -252,6 +254,11 @@ class SpaceRouter:
             return open_pinned(self._card(pin), space.contents(key, pin.size))
         except (InvalidPathError, AccessDeniedError):
             raise gone() from None
+
+    def _destination(self, src: VirtualPath, dst: VirtualPath) -> tuple[Space, str]:
+        if not self.stat(src).is_dir:
+            check_names_a_file(dst)
+        return self._routes.place(dst)
 
     def _card(self, pin: Pin) -> FileCard:
         return FileCard(pin.target.rpartition("/")[2], pin.target, pin, self.open_card)

@@ -26,6 +26,19 @@ class Routes:
         """The space and key of a path, or None for `/`."""
         if not (parts := split_path(path)):
             return None
+        if space := self._named_space(path, parts):
+            parts = parts[1:]
+        elif (space := self.default) is None:
+            raise InvalidPathError(f"{quoted(path)} is in no space. {self._choices()}")
+        check_size(space.files.show(key := "/".join(parts)))
+        return space, key if key.isascii() else _as_stored(space, parts)
+
+    def check_start(self, path: str) -> None:
+        """Refuse a pattern that starts with a host path, or with a personal space that is not here."""
+        if parts := split_path(path):
+            self._named_space(path, parts)
+
+    def _named_space(self, path: VirtualPath, parts: list[str]) -> Space | None:
         space = self._named.get(fold(parts[0]))
         for host, mounted in self._host_paths:
             absolute = str(path).lstrip().startswith(("/", "\\")) or parts[0].endswith(":")
@@ -33,19 +46,14 @@ class Routes:
             if absolute and parts[: len(host)] == host and not (space is mounted and len(host) == 1):
                 hint = mounted.files.show(join(*parts[len(host) :]))
                 raise InvalidPathError(f"That is a path on the host. Use {hint} instead.")
-        if space:
-            parts = parts[1:]
-        elif fold(parts[0]) == "user":
+        if space is None and fold(parts[0]) == "user":
             hint = (
                 f"The user's files are in /{self.personal.name}."
                 if self.personal
                 else "This chat has no personal space."
             )
             raise AccessDeniedError(f"There is no /User here. {hint}")
-        elif (space := self.default) is None:
-            raise InvalidPathError(f"{quoted(path)} is in no space. {self._choices()}")
-        check_size(space.files.show(key := "/".join(parts)))
-        return space, key if key.isascii() else _as_stored(space, parts)
+        return space
 
     def place(self, path: VirtualPath) -> tuple[Space, str]:
         """The same, for a call that cannot work on `/`."""

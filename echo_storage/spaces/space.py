@@ -143,10 +143,10 @@ class Space:
     def delete(self, key: str, *, recursive: bool, if_sha256: str | None = None) -> None:
         if self.check_removable(key).kind != "folder":
             self.files.delete(key, guard=self._guard(key, if_sha256))
-        elif recursive or not self.files.list(key):
+        elif recursive:
             self.files.erase(key, guard=self._guard(key))
         else:
-            raise ConflictError(f"{self.files.show(key)} is a folder that is not empty. Delete what is in it first.")
+            self.files.delete(key)
 
     def _editable(self, stream: IO[bytes], key: str, encoding: str | None) -> Text:
         try:
@@ -160,7 +160,9 @@ class Space:
         @contextlib.contextmanager
         def guard(old: Held | None, size: int) -> Iterator[None]:
             if if_sha256 is not None and (old is None or _sha256(old) != str(if_sha256).lower()):
-                raise ConflictError(f"{self.files.show(key)} has changed since it was read. Read it again, then retry.")
+                raise ConflictError(
+                    f"{self.files.show(key)} has changed since it was read. Read it again from the start."
+                )
             yield
 
         return guard

@@ -117,7 +117,9 @@ class SpillStore:
         search = compile_pattern(pattern, literal=literal, ignore_case=ignore_case)
         matches: list[Match] = []
         with self._found(ref), self._volume.child(_folder(session), label="").open(ref) as stream:
-            found = find_lines(search, blocks(stream), ref, deadline(), start=require_count("offset", offset))
+            found = find_lines(
+                search, blocks(stream), ref, deadline(), start=require_count("offset", offset), again=True
+            )
             try:
                 matches.extend(itertools.islice(found, require_count("limit", limit, 1) + 1))
             except OutOfTime:

@@ -7,6 +7,7 @@ from echo_storage.errors import EncodingError, InvalidArgumentError
 from echo_storage.text import encodings
 from echo_storage.text.encodings import BOM
 from echo_storage.text.source import Text
+from echo_storage.volume import BLOCK
 
 _LINES_NAMED = 10
 
@@ -27,6 +28,7 @@ def splice(data: bytes, encoding: str, name: str, old: str, new: str, *, replace
     _check_matches(unix, name, old, replace_all)
     spelled = {end: encodings.encode(new.replace("\n", end), codec, name) for end in ("\n", "\r\n")}
     done = copied = line_end = 0
+    result = bytearray()
     for start, end in _spans(text, unix, old):
         first = copied + len(text[done:start].encode(codec))
         last = first + len(text[start:end].encode(codec))
@@ -35,9 +37,13 @@ def splice(data: bytes, encoding: str, name: str, old: str, new: str, *, replace
         if line_end <= start:
             line_end = text.find("\n", start) + 1 or len(text) + 1
             newline = line_end - 1 if line_end <= len(text) else text.rfind("\n")
-        yield data[copied:first]
-        yield spelled["\r\n" if newline > 0 and text[newline - 1] == "\r" else "\n"]
+        result += data[copied:first]
+        result += spelled["\r\n" if newline > 0 and text[newline - 1] == "\r" else "\n"]
         done, copied = end, last
+        if len(result) >= BLOCK:
+            yield bytes(result)
+            result.clear()
+    yield bytes(result)
     yield data[copied:]
 
 

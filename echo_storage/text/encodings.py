@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterator, Sequence
 from typing import IO
 
-from echo_storage.errors import EncodingError, InvalidArgumentError, quoted
+from echo_storage.errors import ConfigError, EncodingError, InvalidArgumentError, quoted
 from echo_storage.volume import blocks
 
 UTF8 = "utf-8"
@@ -50,7 +50,12 @@ def detect(sample: bytes, candidates: Sequence[str]) -> str | None:
     import chardet
 
     # UTF-8 stays a candidate for the sake of logs that end inside a character.
-    found = chardet.detect(sample, include_encodings=[UTF8, *candidates], no_match_encoding=UTF8, max_bytes=_SAMPLE - 4)
+    try:
+        found = chardet.detect(
+            sample, include_encodings=[UTF8, *candidates], no_match_encoding=UTF8, max_bytes=_SAMPLE - 4
+        )
+    except ValueError:
+        raise ConfigError("text.encodings names an encoding that cannot be detected. Remove it there.") from None
     return found["encoding"] and canonical(found["encoding"])
 
 
@@ -78,9 +83,11 @@ def exact_codec(encoding: str, head: bytes) -> str:
     return big if head.startswith(mark) else little
 
 
-def decoded(stream: IO[bytes], encoding: str, name: str, *, keep_bom: bool = False) -> Iterator[str]:
+def decoded(
+    stream: IO[bytes], encoding: str, name: str, *, errors: str = "strict", keep_bom: bool = False
+) -> Iterator[str]:
     stream.seek(0)
-    decoder = codecs.getincrementaldecoder(exact_codec(encoding, stream.read(4)))()
+    decoder = codecs.getincrementaldecoder(exact_codec(encoding, stream.read(4)))(errors)
     stream.seek(0)
     try:
         for index, block in enumerate(blocks(stream)):

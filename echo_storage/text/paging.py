@@ -17,13 +17,15 @@ class Cut(NamedTuple):
 def cut_page(blocks: Iterable[bytes], *, offset: int, column: int, limit: int | None, max_bytes: int) -> Cut:
     """The page that skips `offset` lines and `column` bytes. Consecutive pages join to the whole text."""
     window, column, total = _window(blocks, offset, column, max_bytes + 8)
+    if not window:
+        return Cut("", total, None)
     end = lines = 0
     while end < len(window) and lines != limit:
         stop = window.find(b"\n", end) + 1 or len(window)
         if stop + (lines + 1) * LINE_COST > max_bytes:
             break
         end, lines = stop, lines + 1
-    if window and not lines:
+    if not lines:
         end = boundary(window, min(max(max_bytes - LINE_COST, 4), window.find(b"\n") + 1 or len(window)))
         if end > 1 and window[end - 1 : end + 1] == b"\r\n":
             end -= 1

@@ -34,7 +34,7 @@ def compile_pattern(pattern: str, *, literal: bool = False, ignore_case: bool = 
     if len(require_text("The pattern", pattern)) > MAX_PATTERN_CHARS:
         raise LimitError(f"The pattern is longer than {MAX_PATTERN_CHARS} characters. Search for a part of it.")
     if "\n" in pattern:
-        raise InvalidArgumentError("A pattern matches inside one line. Search for one of its lines.")
+        raise _spans_lines()
     options = re2.Options()
     options.literal, options.case_sensitive = literal, not ignore_case
     options.never_nl = options.never_capture = True
@@ -45,9 +45,13 @@ def compile_pattern(pattern: str, *, literal: bool = False, ignore_case: bool = 
         reason = error.args[0].decode(errors="replace").partition(": ")[0]
         raise InvalidArgumentError(
             f"{quoted(pattern)} is not a valid regular expression ({reason}; RE2 has no lookaround or backreferences). "
-            "To search for this exact text, set literal to true or escape it."
+            "To search for this exact text, escape it with backslashes, or in grep set literal."
         ) from None
     return search
+
+
+def _spans_lines() -> InvalidArgumentError:
+    return InvalidArgumentError("A pattern matches inside one line. Search for one of its lines; $ is a line's end.")
 
 
 def _widen(pattern: str) -> str:
@@ -59,6 +63,8 @@ def _widen(pattern: str) -> str:
             token = f"[{_ALONE.get(token, _UNICODE[token])}]" if opened is None else _UNICODE[token]
         elif token.startswith("\\u") and len(token) == 6:
             token = f"\\x{{{token[2:]}}}"
+        elif token == r"\n" and opened is None:
+            raise _spans_lines()
         elif token == "[" and opened is None:
             opened = len(parts)
         elif token == "]" and opened is not None and parts[opened + 1 : opened + 3] not in ([], ["^"]):

@@ -54,8 +54,10 @@ def deadline() -> float:
     return time.monotonic() + SEARCH_SECONDS
 
 
-def find_lines(search: Search, blocks: Iterable[bytes], path: str, until: float, *, start: int = 0) -> Iterator[Match]:
-    """Each matching line once, from byte `start` on."""
+def find_lines(
+    search: Search, blocks: Iterable[bytes], path: str, until: float, *, start: int = 0, again: bool = False
+) -> Iterator[Match]:
+    """Each matching line once, from byte `start` on. With `again`, a long line also for hits that were not shown."""
     reported = 0
     for piece in _pieces(blocks):
         data, line, counted = piece.data, piece.line, 0
@@ -75,10 +77,13 @@ def find_lines(search: Search, blocks: Iterable[bytes], path: str, until: float,
             if data[hit - 1 : hit + 1] == b"\r\n":
                 continue
             line, counted = line + data.count(b"\n", counted, hit), hit
-            if line != reported:
+            if line != reported or again:
                 reported, begin = line, data.rfind(b"\n", 0, hit) + 1
-                text, skipped = _around(data[begin:at], hit - begin, cut=piece.mid_line and not begin)
-                yield Match(path, line, text, piece.offset + begin + skipped)
+                text, first, last = _around(data[begin:at], hit - begin, cut=piece.mid_line and not begin)
+                yield Match(path, line, text, piece.offset + begin + first)
+                if again:
+                    at = begin + last if text.endswith("…") and begin + last > hit else at
+                    start = piece.offset + at
 
 
 def with_context(matches: list[Match], blocks: Iterable[bytes], context: int) -> list[Match]:
@@ -120,9 +125,9 @@ def _pieces(blocks: Iterable[bytes]) -> Iterator[_Piece]:
         yield _Piece(data, offset, line, mid_line, False)
 
 
-def _around(line: bytes, hit: int, *, cut: bool) -> tuple[str, int]:
-    """What to show of a line, and how many of its bytes come before that."""
+def _around(line: bytes, hit: int, *, cut: bool) -> tuple[str, int, int]:
+    """What to show of a line, and where in it that starts and ends."""
     line = line.removesuffix(b"\n").removesuffix(b"\r")
     start = 0 if len(line) <= LINE_BYTES else boundary(line, max(hit - LINE_BYTES // 5, 0))
     end = boundary(line, start + LINE_BYTES)
-    return "…" * bool(start or cut) + line[start:end].decode(errors="replace") + "…" * (end < len(line)), start
+    return "…" * bool(start or cut) + line[start:end].decode(errors="replace") + "…" * (end < len(line)), start, end

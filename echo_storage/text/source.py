@@ -22,11 +22,12 @@ class Text:
     name: str
     encoding: str = encodings.UTF8
     clean: bool = True  # The bytes are known to be UTF-8 already.
+    errors: str = "strict"
 
     def blocks(self) -> Iterator[bytes]:
         """The text as UTF-8 without a BOM. A block may end inside a character."""
         if not self.clean:
-            for part in encodings.decoded(self.stream, self.encoding, self.name):
+            for part in encodings.decoded(self.stream, self.encoding, self.name, errors=self.errors):
                 yield part.encode(errors="replace")
             return
         self.stream.seek(0)
@@ -41,9 +42,9 @@ def is_plain(data: bytes) -> bool:
 
 
 def plain_text(stream: IO[bytes], name: str, candidates: Sequence[str], encoding: str | None = None) -> Text:
-    """A text file's content. `encoding` overrides detection."""
+    """A text file's content. `encoding` overrides detection, and shows what does not decode as U+FFFD."""
     if encoding is not None:
-        return Text(stream, name, encodings.canonical(encoding), clean=False)
+        return Text(stream, name, encodings.canonical(encoding), clean=False, errors="replace")
     if (sample := encodings.unlike_utf8(stream)) is None:
         return Text(stream, name)
     if found := encodings.detect(sample, candidates):

@@ -19,7 +19,7 @@ _Where = Annotated[str, "The folder or file to search. Default: every space."]
 _Offset = Annotated[int, "How many results to skip, for the next page."]
 
 _MATCHES_A_PAGE = 200
-_FRAME_BYTES = 150  # A page's header and footer, without the path.
+_FRAME_BYTES = 160  # A page's header and footer, without the path.
 
 
 @tool("List a folder. '/' lists the spaces.", read_only=True)
@@ -92,8 +92,11 @@ def read_file(
     )
     if offset and offset >= page.total_lines:
         raise InvalidArgumentError(f"{page.path} has only {page.total_lines} lines. Use a smaller offset.")
-    box.memory.saw(page.path, page.sha256)
-    return _numbered(page, shorten(one_line(page.path), name_bytes), offset, column)
+    # Having seen only a later part of a changed file, the model may not yet overwrite it.
+    stale = bool(offset or column) and box.memory.seen(page.path) not in (None, page.sha256)
+    if not stale:
+        box.memory.saw(page.path, page.sha256)
+    return _numbered(page, shorten(one_line(page.path), name_bytes) + " (changed since read)" * stale, offset, column)
 
 
 def _numbered(page: TextPage, name: str, offset: int, column: int) -> ToolResult:
@@ -138,4 +141,4 @@ def _match_rows(matches: Sequence[Match], room: int) -> Iterator[str]:
 
 def _unsearched(box: Context) -> str:
     mounted = any(getattr(space, "directory", None) is not None for space in box.files.spaces)
-    return " What a .gitignore ignores is searched only if path names it." * mounted
+    return " .git is not searched; nor is an ignored file or folder, unless it is the path." * mounted

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from echo_storage.errors import ConflictError
+from echo_storage.errors import ConflictError, InvalidArgumentError
 from echo_storage.spaces import FileInfo
 from echo_storage.tools.context import Context
 from echo_storage.tools.declaration import tool
@@ -13,9 +13,11 @@ from echo_storage.units import human_size
 
 @tool("Create a text file, or replace all of one. To change a part, use edit_file.", destructive=True)
 def write_file(box: Context, path: FilePath, content: Annotated[str, "The whole text of the file."]) -> ToolResult:
-    path = box.files.resolve(path)
+    if "\0" in content:
+        raise InvalidArgumentError("A text file cannot hold a NUL character. Leave it out.")
     new = not box.files.exists(path)
-    info = box.files.write(path, content, if_sha256=None if new else box.memory.seen(path))
+    seen = None if new else box.memory.seen(box.files.resolve(path))
+    info = box.files.write(path, content, overwrite=not new, if_sha256=seen)
     box.memory.saw(info.path, info.sha256, created=new)
     return _with_card(box, "Created" if new else "Replaced", info)
 
@@ -34,6 +36,8 @@ def edit_file(
             path, old_string, new_string, replace_all=replace_all, encoding=encoding, if_sha256=if_sha256
         )
 
+    if old_string and old_string.replace("\r\n", "\n") == new_string.replace("\r\n", "\n"):
+        raise InvalidArgumentError("old_string and new_string are the same, apart from line ends, which a file keeps.")
     seen = box.memory.seen(box.files.resolve(path))
     try:
         info = edit(seen)

@@ -201,7 +201,7 @@ class Volume(ABC):
         return ConflictError(f"{self.show(key)} already exists. Choose another name.")
 
     def not_empty(self, key: str) -> StorageError:
-        return ConflictError(f"{self.show(key)} is a folder that is not empty.")
+        return ConflictError(f"{self.show(key)} is a folder that is not empty. Delete what is in it first.")
 
     def wrong_kind(self, key: str, kind: Kind) -> StorageError:
         """The error for finding `kind` where something else was needed."""

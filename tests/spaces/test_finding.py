@@ -32,6 +32,8 @@ TREE = [
         ("/{User,Workspace}/src/*", "/", "u.py b.py"),
         ("/*/src/*.py", "/", "u.py b.py"),
         ("src\\*.py", "/", "u.py b.py"),
+        ("*/b.py", "/", "b.py"),
+        ("{src,user}/*.py", "/", "u.py b.py"),
         ("/src/*.py", "/", "b.py"),
         ("*.py", "/Workspace/a.py", "a.py"),
     ],

@@ -104,7 +104,7 @@ def test_a_host_path_is_refused_with_a_hint(on_disk, project, tmp_path):
         with pytest.raises(InvalidPathError, match=r"^That is a path on the host\. Use /Project/src/a\.py instead\.$"):
             files.write(f"{root}/src/a.py", "x")
         with pytest.raises(InvalidPathError, match="host"):
-            files.glob(f"{root}/**/*.py")
+            files.glob(f"{root}/**/*.py", "/Project")
     assert snapshot(project) == {}
 
 

@@ -1,3 +1,4 @@
+import contextlib
 import hashlib
 import io
 import itertools
@@ -28,7 +29,7 @@ from tests.support import in_processes, in_threads, router
 
 @pytest.mark.parametrize(
     "path",
-    ["a/b.md", "/a/b.md", "/workspace/a/b.md", "Workspace\\a\\b.md", " /Workspace//a/./b.md/", PurePosixPath("a/b.md")],
+    ["a/b.md", "/a/b.md", "/workspace/a/b.md", "Workspace\\a\\b.md", " /Workspace//a/./b.md", PurePosixPath("a/b.md")],
 )
 def test_spellings_of_one_path(files, path):
     info = files.write(path, "text")
@@ -51,6 +52,7 @@ def test_spellings_of_one_path(files, path):
         ".echo-tmp-1",
         "/",
         "/User",
+        "d/",
         None,
     ],
     ids=ascii,
@@ -298,6 +300,7 @@ def test_moves_and_deletes_that_would_lose_something_are_refused(files, other):
     for call in (
         lambda: files.move("/Workspace", "/User/all"),
         lambda: files.move("d", "d/inner"),
+        lambda: files.move("d/a", "archive/"),
         lambda: files.copy("d", "d/inner"),
         lambda: files.move("d", "x/" * 63 + "y"),
         lambda: files.delete("/Workspace", recursive=True),
@@ -309,6 +312,22 @@ def test_moves_and_deletes_that_would_lose_something_are_refused(files, other):
     files.move("d/a", other, overwrite=True)
     files.delete("d")
     assert (files.glob("*"), files.read_text(other)) == ([other], "d/a")
+
+
+def test_deleting_an_empty_folder_never_takes_a_write_with_it(on_disk):
+    files = router(on_disk(storage={"fsync": False}))
+
+    def work(index):
+        for _ in range(400):
+            if index:
+                with contextlib.suppress(NotFoundError, ConflictError):
+                    files.delete("d")
+            else:
+                files.write("d/kept", b"x")
+                files.delete("d/kept")
+
+    in_threads(work, 2)
+    assert files.glob("*") == []
 
 
 def test_two_names_for_one_space_cannot_move_a_file_onto_itself(layout):

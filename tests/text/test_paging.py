@@ -27,3 +27,4 @@ def test_a_column_inside_a_character_or_past_the_line_is_harmless():
         return cut_page(["中文\nnext".encode()], offset=0, column=column, limit=None, max_bytes=99).text
 
     assert (page(1), page(500)) == ("文\nnext", "\nnext")
+    assert cut_page([b"hello"], offset=0, column=5, limit=None, max_bytes=99).next is None

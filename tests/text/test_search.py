@@ -68,10 +68,11 @@ def test_a_hit_in_a_huge_line_is_shown_with_its_surroundings():
     [
         ("", InvalidArgumentError),
         ("a\nb", InvalidArgumentError),
+        (r"a\nb", InvalidArgumentError),
         ("(?<=a)b", InvalidArgumentError),
         ("a" * 5000, LimitError),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_patterns_that_cannot_work(pattern, error):
     with pytest.raises(error):

@@ -172,6 +172,35 @@ def test_a_touch_is_no_conflict_but_a_change_is(on_disk, project):
     ok(tools, "write_file", path="a", content="five")
 
 
+def test_a_later_page_does_not_hide_a_change_to_an_earlier_one(tools, files):
+    files.write("a", "1\n2\n")
+    ok(tools, "read_file", path="a", limit=1)
+    files.edit("a", "1", "theirs")
+    assert "changed since read" in ok(tools, "read_file", path="a", offset=1).text
+    assert tools.call("write_file", {"path": "a", "content": ""}).code == "conflict"
+
+
+def test_of_two_chats_that_make_one_file_only_one_is_told_so(files):
+    for name in "abcdefgh":
+        results = in_threads(
+            lambda index, name: Toolbox("c", files=files).call("write_file", {"path": name, "content": ""}), 2, name
+        )
+        assert sum(each.text.startswith("Created") for each in results) == 1
+
+
+def test_writes_that_cannot_do_what_the_model_means(tools):
+    ok(tools, "write_file", path="a", content="a\r\n")
+    assert "line ends" in tools.call("edit_file", {"path": "a", "old_string": "\r\n", "new_string": "\n"}).text
+    assert "NUL" in tools.call("write_file", {"path": "a", "content": "a\0"}).text
+
+
+def test_every_hit_in_a_spill_of_one_line_is_found(layout, files):
+    tools = Toolbox("c", files=files, spill=SpillStore(layout), max_result_bytes=1500)
+    ref = SpillStore(layout).save(tools.session, "t", "".join(f"ERROR{n} " + "x" * 40_000 for n in range(20))).ref
+    found = "".join(each.text for each in pages(tools, "read_spill", ref=ref, pattern="ERROR"))
+    assert re.findall(r"ERROR(\d+)", found) == [str(n) for n in range(20)]
+
+
 def test_parallel_edits_of_one_turn_are_not_a_stranger_s(tools):
     ok(tools, "write_file", path="a", content="0 1 2 3")
     in_threads(lambda index: ok(tools, "edit_file", path="a", old_string=str(index), new_string="x"), 4)
