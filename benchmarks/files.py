@@ -1,6 +1,7 @@
 """Searching, reading and writing, beside ripgrep, deepagents and bare system calls."""
 
 import itertools
+import os
 import subprocess
 import sys
 
@@ -39,6 +40,10 @@ def run(scratch, tree):
     bare, data, names = durable_writer(scratch / "bare"), text.encode(), map(str, itertools.count())
     times = race(lambda: files.write(next(names), text), lambda: bare(next(names), data), 1001)
     yield Row("durable write of a new 4 KB file", "bare system calls", *times, 1.3)
+
+    ours, theirs = iter(each.path for each in files.ls("/Workspace")), iter(os.listdir(scratch / "bare"))
+    times = race(lambda: files.write(next(ours), text), lambda: bare(next(theirs), data), 1001)
+    yield Row("overwrite, keeping the old version", "bare durable write", *times, 2)
 
     yield import_time("`import echo_storage`", "import echo_storage")
     yield import_time("importing `Layout` and `SpaceRouter`", "from echo_storage import Layout, SpaceRouter")

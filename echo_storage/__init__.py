@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from echo_storage.artifacts import Artifact, ArtifactStore
     from echo_storage.checkpoints import Change, Checkpoint, CheckpointStore, Restore
     from echo_storage.errors import (
         AccessDeniedError,
@@ -35,10 +36,12 @@ if TYPE_CHECKING:
         PersonalSpace,
         SpaceRouter,
         TextPage,
+        Version,
         format_attachments,
         parse_attachments,
     )
     from echo_storage.spill import Page, Spill, SpillStore
+    from echo_storage.sweeper import Sweeper
     from echo_storage.text.search import GrepResult, Match
     from echo_storage.tools import Toolbox, ToolResult, ToolSpec
 
@@ -46,6 +49,8 @@ __version__ = "0.1.0"
 __all__ = [
     "AccessDeniedError",
     "AgentSpace",
+    "Artifact",
+    "ArtifactStore",
     "Attachment",
     "BackendError",
     "BusyError",
@@ -80,17 +85,20 @@ __all__ = [
     "SpillStore",
     "StorageError",
     "SweepReport",
+    "Sweeper",
     "TextPage",
     "ToolResult",
     "ToolSpec",
     "Toolbox",
     "Usage",
+    "Version",
     "format_attachments",
     "parse_attachments",
 ]
 
 # A program pays only for the stores that it uses: each is imported when its name is first asked for.
 _MODULES = {
+    "artifacts": ("Artifact ArtifactStore"),
     "checkpoints": ("Change Checkpoint CheckpointStore Restore"),
     "errors": (
         "AccessDeniedError BackendError BusyError ConfigError ConflictError CorruptError "
@@ -102,9 +110,10 @@ _MODULES = {
     "retention": ("SweepReport"),
     "spaces": (
         "AgentSpace Attachment FileCard FileInfo OrgSpace PersonalSpace SpaceRouter TextPage "
-        "format_attachments parse_attachments"
+        "Version format_attachments parse_attachments"
     ),
     "spill": ("Page Spill SpillStore"),
+    "sweeper": ("Sweeper"),
     "text.search": ("GrepResult Match"),
     "tools": ("Toolbox ToolResult ToolSpec"),
 }

@@ -28,8 +28,14 @@ class SweepReport:
     kept_bytes: int = 0
     problems: tuple[str, ...] = ()
 
-    def __add__(self, other: "SweepReport") -> "SweepReport":
-        return combine([self, other])
+
+class SweepReports(dict[str, SweepReport]):
+    """Reports by store, with their totals under the same names."""
+
+    deleted = property(lambda self: combine(self.values()).deleted)
+    freed_bytes = property(lambda self: combine(self.values()).freed_bytes)
+    kept_bytes = property(lambda self: combine(self.values()).kept_bytes)
+    problems = property(lambda self: combine(self.values()).problems)
 
 
 def combine(reports: Iterable[SweepReport]) -> SweepReport:

@@ -4,7 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from echo_storage import Layout, SpillStore, Toolbox
+from echo_storage import ArtifactStore, Layout, SpillStore, Toolbox
 from tests.support import router
 
 settings.register_profile(
@@ -64,4 +64,4 @@ def files(layout):
 
 @pytest.fixture
 def tools(layout, files):
-    return Toolbox("chat-1", files=files, spill=SpillStore(layout))
+    return Toolbox("chat-1", files=files, spill=SpillStore(layout), artifacts=ArtifactStore(layout))

@@ -2,9 +2,11 @@
 
 import multiprocessing
 import os
+import signal
 import stat
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -39,6 +41,27 @@ def _meet(barrier):
 def in_processes(work, count, *args):
     with ProcessPoolExecutor(count, PROCESSES, _meet, (PROCESSES.Barrier(count),)) as pool:
         return [job.result() for job in [pool.submit(work, index, *args) for index in range(count)]]
+
+
+def _die_at(call_name, count, work, *arguments):
+    real, calls = getattr(os, call_name), iter(range(count, -1, -1))
+
+    def dying(*args, **options):
+        if next(calls) == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return real(*args, **options)
+
+    setattr(os, call_name, dying)
+    work(*arguments)
+
+
+def killed(call_name, count, work, *arguments):
+    """Run `work` in a process that is killed at a system call. False if it finished first."""
+    process = PROCESSES.Process(target=_die_at, args=(call_name, count, work, *arguments))
+    process.start()
+    process.join(60)
+    assert process.exitcode in (0, -signal.SIGKILL)
+    return process.exitcode != 0
 
 
 def plant(root, tree):
@@ -78,3 +101,7 @@ def peak_memory(work):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def days_on(days):
+    return datetime.now(UTC) + timedelta(days=days)

@@ -38,6 +38,7 @@ def test_the_quickstart(project):
         "/Code/a.py:1:# TODO: 写文档",
         ": exit status 0",
         "合计 2150",
+        "# 年报\n华东领先",
         "to 'good'",
         "Undone: 'ruined'",
         "总结.md does not exist",

@@ -18,7 +18,9 @@ def open_chat(user):
     """Build these for each request: they are cheap."""
     spaces = [es.AgentSpace(per_user=True), es.PersonalSpace(), es.OrgSpace("Code", directory=code)]
     files = es.SpaceRouter(layout, agent="analyst", user=user, spaces=spaces)
-    return files, es.Toolbox("chat-1", files=files, spill=es.SpillStore(layout), max_result_bytes=600)
+    return files, es.Toolbox(
+        "chat-1", files=files, spill=es.SpillStore(layout), artifacts=es.ArtifactStore(layout), max_result_bytes=600
+    )
 
 
 def call(tools, name, **arguments):
@@ -48,6 +50,13 @@ call(tools, "read_spill", ref=re.search(r'ref="(.+?)"', shown)[1], pattern="^exi
 call(tools, "write_file", path="总结.md", content="# 销售总结\n合计 2100\n")
 card = call(tools, "edit_file", path="总结.md", old_string="2100", new_string="2150").cards[0]
 print(f"\nCard: {card.name}, {card.media_type}\n{card.open().read().decode()}")
+
+# A long report is built in parts, while a sweeper keeps the home within its limits.
+with es.Sweeper(layout):
+    draft = re.search(r"draft (\w+)", call(tools, "artifact_create", filename="年报.md").text)[1]
+    for sequence, part in enumerate(["# 年报\n", "华东领先。\n"]):
+        call(tools, "artifact_append", artifact_id=draft, sequence=sequence, content=part)
+    print(call(tools, "artifact_finalize", artifact_id=draft).cards[0].open().read().decode())
 
 # A checkpoint, a mistake, a restore, and the undo of that restore.
 checkpoints, plan = es.CheckpointStore(layout), layout.workspace / "plan.txt"

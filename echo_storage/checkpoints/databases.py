@@ -105,7 +105,8 @@ def _schema(image: sqlite3.Connection) -> str:
 
 def _exclude_others(live: sqlite3.Connection) -> None:
     """In this locking mode the lock outlasts the transaction, so backups can run under it."""
-    live.executescript("PRAGMA locking_mode=EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
+    # Set first, the mode would hold a read lock while it waits, and deadlock with a writer.
+    live.executescript("BEGIN EXCLUSIVE; PRAGMA locking_mode=EXCLUSIVE; COMMIT; BEGIN EXCLUSIVE; COMMIT")
 
 
 def _backup(

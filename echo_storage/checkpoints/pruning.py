@@ -86,7 +86,7 @@ class Pruner:
             needs = self._needs(stored)  # One that could not be dropped may need what a dropped one was charged for.
         live = set().union(*needs.values())
         if self._vault.dry:
-            return sum(stored[digest] for digest in live) + packs.OVERHEAD
+            return sum(stored[digest] for digest in live) + packs.OVERHEAD * bool(live)
         self._repack(live, exact=exact)
         self._drop_orphaned_caches()
         return self._pack_bytes()

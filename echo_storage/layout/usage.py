@@ -1,11 +1,9 @@
 """How much each component holds."""
 
-import contextlib
 from pathlib import Path
 
 import attrs
 
-from echo_storage.errors import NotFoundError
 from echo_storage.layout.places import Places
 from echo_storage.layout.volumes import home_volume, shared_volume, workspace_volume
 from echo_storage.units import MB
@@ -46,13 +44,7 @@ def measure(places: Places) -> dict[str, Usage]:
 
 
 def _total(volume: Volume, cap_mb: float | None) -> Usage:
-    files = size = 0
-    for node in volume.walk():
-        if node.kind == "file":
-            with contextlib.suppress(NotFoundError):
-                size += node.stat().size
-                files += 1
-    return Usage(files, size, None if cap_mb is None else int(cap_mb * MB))
+    return Usage(*volume.measure(), None if cap_mb is None else int(cap_mb * MB))
 
 
 def _database(places: Places) -> Usage:

@@ -2,6 +2,7 @@
 
 from echo_storage.spaces.attachments import Attachment, format_attachments, parse_attachments
 from echo_storage.spaces.cards import FileCard
+from echo_storage.spaces.history import Version
 from echo_storage.spaces.kinds import AgentSpace, OrgSpace, PersonalSpace
 from echo_storage.spaces.results import FileInfo, TextPage
 from echo_storage.spaces.router import SpaceRouter
@@ -15,6 +16,7 @@ __all__ = [
     "PersonalSpace",
     "SpaceRouter",
     "TextPage",
+    "Version",
     "format_attachments",
     "parse_attachments",
 ]

@@ -10,9 +10,9 @@ from urllib.parse import quote
 import attrs
 
 from echo_storage.errors import NotFoundError
-from echo_storage.spaces.content import sha256_of, spooled
 from echo_storage.text.media import media_type
 from echo_storage.volume import blocks
+from echo_storage.volume.streams import sha256_of, spooled
 
 FILE, ARTIFACT = "f1", "a1"  # What a ref points at, and the version of its format.
 _REF = re.compile(r"([a-z]\d)\.(\d{1,15})\.([0-9a-f]{64})\.([A-Za-z0-9_-]{2,1400})")

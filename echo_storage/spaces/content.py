@@ -1,15 +1,13 @@
 """What a caller hands over to be stored: counted, capped and hashed on the way."""
 
-import contextlib
 import hashlib
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
-from echo_storage.errors import BackendError, InvalidArgumentError, LimitError, quoted
+from echo_storage.errors import InvalidArgumentError, LimitError, quoted
 from echo_storage.text.encodings import UTF8, encode
-from echo_storage.units import MB, human_size
-from echo_storage.volume import BLOCK, blocks
+from echo_storage.units import human_size
+from echo_storage.volume import BLOCK
 
 Content = str | bytes | bytearray | memoryview | IO[bytes] | IO[str] | Iterable[bytes]
 
@@ -41,29 +39,6 @@ class Meter:
             raise LimitError(
                 f"{self._name} would be over {human_size(self._max_bytes)}, the limit for a file. Split it."
             )
-
-
-def sha256_of(stream: IO[bytes]) -> str:
-    stream.seek(0)
-    digest = hashlib.sha256()
-    for block in blocks(stream):
-        digest.update(block)
-    return digest.hexdigest()
-
-
-def spooled(chunks: Iterable[bytes]) -> IO[bytes]:
-    """A private, rewound copy: in memory if it is small, else in a nameless temporary file."""
-    with contextlib.ExitStack() as on_failure:
-        copy = on_failure.enter_context(tempfile.SpooledTemporaryFile(8 * MB))
-        for chunk in chunks:
-            try:
-                copy.write(chunk)
-                copy.flush()
-            except OSError as error:
-                raise BackendError(f"The temporary folder failed: {error.strerror}.") from None
-        copy.seek(0)
-        on_failure.pop_all()
-    return copy
 
 
 def _chunks(content: Content) -> Iterator[bytes]:

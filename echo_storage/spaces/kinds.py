@@ -34,6 +34,14 @@ def _key() -> Any:
     )
 
 
+def _limit() -> Any:
+    def check(space: object, field: "attrs.Attribute[Any]", value: object) -> None:
+        if value is not None and (isinstance(value, bool) or not isinstance(value, int | float) or not value > 0):
+            raise ConfigError(f"{field.name} must be a number above zero, or None, not {quoted(value)}.")
+
+    return attrs.field(default=None, validator=check, kw_only=True)
+
+
 @attrs.frozen
 class AgentSpace:
     """Files that all users of one agent share or, with `per_user`, that it keeps for each user."""
@@ -42,6 +50,8 @@ class AgentSpace:
     key: str = _key()
     per_user: bool = attrs.field(default=False, kw_only=True)
     directory: Directory = attrs.field(default=None, kw_only=True)
+    quota_mb: float | None = _limit()
+    retention_days: float | None = _limit()  # Never applied to a mounted folder.
 
     def __attrs_post_init__(self) -> None:
         if self.per_user and self.directory is not None:
@@ -54,6 +64,8 @@ class PersonalSpace:
 
     name: str = attrs.field(default="User", validator=_check_name)
     key: str = _key()
+    quota_mb: float | None = _limit()
+    retention_days: float | None = _limit()
 
 
 @attrs.frozen
@@ -64,6 +76,7 @@ class OrgSpace:
     key: str = _key()
     writable: bool = attrs.field(default=False, kw_only=True)
     directory: Directory = attrs.field(default=None, kw_only=True)
+    quota_mb: float | None = _limit()
 
 
 Declared = AgentSpace | PersonalSpace | OrgSpace

@@ -16,8 +16,9 @@ from echo_storage.layout import Layout
 from echo_storage.spaces import transfer
 from echo_storage.spaces.attachments import Attachment
 from echo_storage.spaces.cards import FILE, CardStream, FileCard, Pin, gone, open_pinned
-from echo_storage.spaces.content import Content, sha256_of
+from echo_storage.spaces.content import Content
 from echo_storage.spaces.finding import Finder
+from echo_storage.spaces.history import Version
 from echo_storage.spaces.kinds import AgentSpace, Declared
 from echo_storage.spaces.paths import VirtualPath, check_names_a_file
 from echo_storage.spaces.prompt import describe
@@ -30,6 +31,7 @@ from echo_storage.text.patterns import compile_pattern
 from echo_storage.text.search import MAX_CONTEXT, GrepResult, OutOfTime, deadline
 from echo_storage.text.source import is_plain
 from echo_storage.units import utc
+from echo_storage.volume.streams import sha256_of
 
 
 class SpaceRouter:
@@ -89,10 +91,10 @@ class SpaceRouter:
         except NotFoundError:
             return False
 
-    def open(self, path: VirtualPath) -> IO[bytes]:
-        """A seekable binary stream for reading."""
+    def open(self, path: VirtualPath, *, version: Version | str | None = None) -> IO[bytes]:
+        """A seekable binary stream for reading the file, or a version from its history."""
         space, key = self._routes.readable(path)
-        return space.files.open(key)
+        return space.files.open(key) if version is None else space.history.open(key, version)
 
     def read_bytes(self, path: VirtualPath) -> bytes:
         space, key = self._routes.readable(path)
@@ -226,6 +228,24 @@ class SpaceRouter:
         """Delete a file or an empty folder; with `recursive`, any folder."""
         space, key = self._routes.place(path)
         space.delete(key, recursive=recursive)
+
+    # History
+
+    def history(self, path: VirtualPath) -> Sequence[Version]:
+        """What was overwritten or deleted at a path, or below it, the newest first."""
+        space, key = self._routes.readable(path)
+        return space.history.versions(key)
+
+    def revert(self, path: VirtualPath, version: Version | str | None = None) -> FileInfo:
+        """Bring a version back, by default the newest. What it replaces becomes a version in turn."""
+        space, key = self._routes.readable(path)
+        with space.history.open(key, version) as stream:
+            return space.write(key, stream, overwrite=True)
+
+    def purge(self, path: VirtualPath) -> None:
+        """Erase a file or folder for good, with its history. Of a mount's root, only the history is erased."""
+        space, key = self._routes.place(path)
+        space.purge(key)
 
     # To and from the user
 

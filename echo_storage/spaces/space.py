@@ -1,6 +1,7 @@
 """One space, bound to its owner: where its files are, and every change to them."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from typing import IO
 
@@ -8,18 +9,21 @@ from echo_storage.errors import AccessDeniedError, ConflictError, InvalidPathErr
 from echo_storage.layout import Layout, host_volume, shared_volume
 from echo_storage.names import digest
 from echo_storage.records import check_format
-from echo_storage.spaces.content import Content, Meter, sha256_of
+from echo_storage.spaces.content import Content, Meter
+from echo_storage.spaces.history import History
 from echo_storage.spaces.kinds import AgentSpace, Declared, OrgSpace, PersonalSpace
 from echo_storage.spaces.mounts import Mount
 from echo_storage.spaces.paths import check_size
+from echo_storage.spaces.quota import Quota
 from echo_storage.spaces.results import FileInfo
 from echo_storage.text.editing import rewrite, splice
 from echo_storage.text.source import Text, plain_text
 from echo_storage.units import MB, limit, utc
 from echo_storage.volume import Entry, Guard, Held, Volume
+from echo_storage.volume.streams import sha256_of
 
 FORMAT = 1
-SHARED = "shared"
+SHARED, FILES, HISTORY = "shared", "files", "history"
 
 
 def group_folder(declared: Declared, agent: str) -> str:
@@ -45,10 +49,16 @@ class Space:
         if self.mount:
             self.files = host_volume(layout, self.mount.root, f"/{self.name}")
             self._address = self.mount.root.as_posix().rstrip("/")
+            self._own = self._all.child(f"mount-{digest(self._address)}/{SHARED}", label=f"/{self.name}")
         else:
             owner = digest(user) if user and is_per_user(declared) else SHARED
             self._address = f"{group_folder(declared, agent)}/{owner}"
-            self.files = self._all.child(f"{self._address}/files", label=f"/{self.name}")
+            self._own = self._all.child(self._address, label=f"/{self.name}")
+            self.files = self._own.child(FILES, label=f"/{self.name}")
+        self.history = History(self._own.child(HISTORY, label=f"/{self.name}"))
+        self.quota = Quota(
+            self._own.child("quota", label=f"The quota of /{self.name}", durable=False), self.files, declared.quota_mb
+        )
 
     def hides(self, key: str) -> bool:
         return self.mount is not None and self.mount.hides(key)
@@ -92,6 +102,9 @@ class Space:
         """Openers for what has been at `key` and might be of this size."""
         if (entry := self.files.stat(key)) and entry.kind == "file":
             yield lambda: self.files.open(key)
+        for version in self.history.versions(key, below=False):
+            if version.size == size:
+                yield functools.partial(self.history.open, key, version)
 
     def meter(self, key: str) -> Meter:
         return Meter(self.files.show(key), limit(self._config.spaces.max_file_mb, MB))
@@ -148,6 +161,14 @@ class Space:
         else:
             self.files.delete(key)
 
+    def purge(self, key: str) -> None:
+        self.check_writable(key)
+        if key and self.files.stat(key):
+            self.check_removable(key)
+        if key or not self.mount:
+            self.files.erase(key, guard=lambda old, size: self.quota.charged(old, 0))
+        self.history.erase(key)
+
     def _editable(self, stream: IO[bytes], key: str, encoding: str | None) -> Text:
         try:
             return self.text(stream, key, encoding)
@@ -163,7 +184,8 @@ class Space:
                 raise ConflictError(
                     f"{self.files.show(key)} has changed since it was read. Read it again from the start."
                 )
-            yield
+            with self.quota.charged(old, size), self.history.keeping(old):
+                yield
 
         return guard
 

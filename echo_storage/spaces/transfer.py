@@ -4,11 +4,13 @@ import itertools
 import unicodedata
 
 from echo_storage.errors import ConflictError, InvalidPathError
-from echo_storage.spaces.content import Content, spooled
-from echo_storage.spaces.paths import check_size, upload_name
+from echo_storage.spaces.content import Content
+from echo_storage.spaces.paths import check_size
 from echo_storage.spaces.results import FileInfo
 from echo_storage.spaces.space import Space
+from echo_storage.text.file_names import safe_name
 from echo_storage.volume import join
+from echo_storage.volume.streams import spooled
 
 UPLOADS = "uploads"
 
@@ -16,9 +18,9 @@ UPLOADS = "uploads"
 def upload(space: Space, file_name: str, content: Content) -> FileInfo:
     """Store under the first free name. The content is held, as a rival may take a name at the last moment."""
     taken: set[str] = set()
-    with spooled(space.meter(f"{UPLOADS}/{upload_name(file_name)}")(content)) as held:
+    with spooled(space.meter(f"{UPLOADS}/{safe_name(file_name)}")(content)) as held:
         for number in itertools.count(1):
-            key = f"{UPLOADS}/{upload_name(file_name, number)}"
+            key = f"{UPLOADS}/{safe_name(file_name, number)}"
             forms = {unicodedata.normalize(form, key) for form in ("NFC", "NFD")} - {key}
             if key in taken or any(len(form.encode()) < 256 and space.files.stat(form) for form in forms):
                 continue
@@ -42,13 +44,15 @@ def copy(source: Space, key: str, target: Space, new_key: str, *, overwrite: boo
     if target.files.stat(new_key):
         raise target.files.taken(new_key)
     # All that can be known to fail is checked before anything is made.
-    plan = []
+    plan, total = [], 0
     for node in source.files.walk(key, select=lambda _, nodes: [each for each in nodes if not source.hides(each.key)]):
         if node.kind not in ("file", "folder"):
             raise source.files.wrong_kind(node.key, node.kind)
         check_size(target.files.show(to := join(new_key, node.key.removeprefix(key).lstrip("/"))))
         target.check_writable(to)
         plan.append((node.key, node.kind, to))
+        total += node.stat().size
+    target.quota.check(total)
     copied: dict[str, str | None] = {key: None}
     target.files.mkdir(new_key)
     for each, kind, to in plan:

@@ -2,6 +2,7 @@
 
 import attrs
 
+from echo_storage.artifacts import ArtifactStore
 from echo_storage.spaces import SpaceRouter
 from echo_storage.spill import SpillStore
 from echo_storage.tools.memory import Memory
@@ -16,6 +17,7 @@ class Context:
     memory: Memory
     _files: SpaceRouter | None
     _spill: SpillStore | None
+    _artifacts: ArtifactStore | None
 
     @property
     def files(self) -> SpaceRouter:
@@ -26,3 +28,8 @@ class Context:
     def spill(self) -> SpillStore:
         assert self._spill
         return self._spill
+
+    @property
+    def artifacts(self) -> ArtifactStore:
+        assert self._artifacts
+        return self._artifacts

@@ -9,13 +9,14 @@ from typing import Any
 
 import attrs
 
+from echo_storage.artifacts import ArtifactStore
 from echo_storage.errors import ConfigError, InvalidArgumentError, StorageError, quoted, require_text
 from echo_storage.spaces import FileCard, SpaceRouter
-from echo_storage.spaces.cards import CardStream, gone
+from echo_storage.spaces.cards import ARTIFACT, CardStream, Pin, gone
 from echo_storage.spill import SpillStore
 from echo_storage.spill.preview import fits, preview
 from echo_storage.text.clipping import shorten, well_formed
-from echo_storage.tools import prompt, reading, spilled, writing
+from echo_storage.tools import prompt, reading, reports, spilled, writing
 from echo_storage.tools.context import Context
 from echo_storage.tools.declaration import ToolSpec
 from echo_storage.tools.memory import Memory
@@ -29,6 +30,7 @@ _FILE_TOOLS = (
     *(writing.write_file, writing.edit_file, writing.download_file, writing.move_file, writing.delete_file),
 )
 _SPILL_TOOLS = (spilled.read_spill,)
+_ARTIFACT_TOOLS = (reports.artifact_create, reports.artifact_append, reports.artifact_finalize, reports.artifact_status)
 
 
 class Toolbox:
@@ -40,6 +42,7 @@ class Toolbox:
         *,
         files: SpaceRouter | None = None,
         spill: SpillStore | None = None,
+        artifacts: ArtifactStore | None = None,
         on_card: Callable[[FileCard], object] | None = None,
         exclude: Iterable[str] = (),
         max_result_bytes: int = 24_000,
@@ -47,16 +50,16 @@ class Toolbox:
     ) -> None:
         if not isinstance(max_result_bytes, int) or max_result_bytes < MIN_RESULT_BYTES:
             raise ConfigError(f"max_result_bytes must be a whole number, {MIN_RESULT_BYTES} or more.")
-        offered = ((files, _FILE_TOOLS), (spill, _SPILL_TOOLS))
+        offered = ((files, _FILE_TOOLS), (spill, _SPILL_TOOLS), (artifacts, _ARTIFACT_TOOLS))
         excluded = {exclude} if isinstance(exclude, str) else set(exclude)
         for name in excluded - {tool.name for _, tools in offered for tool in tools}:
             raise ConfigError(f"exclude names {quoted(name)}, which is not a tool.")
         self._tools = {
             tool.name: tool for store, tools in offered if store for tool in tools if tool.name not in excluded
         }
-        self._files, self._spill, self._on_card = files, spill, on_card
+        self._files, self._spill, self._artifacts, self._on_card = files, spill, artifacts, on_card
         key = _session_key(require_text("The session", session), files.user if files else None)
-        self._context = Context(key, max_result_bytes, Memory(state), files, spill)
+        self._context = Context(key, max_result_bytes, Memory(state), files, spill, artifacts)
         # Parallel calls of one turn would otherwise take each other's writes for a stranger's.
         self._writing = threading.Lock()
 
@@ -105,6 +108,8 @@ class Toolbox:
 
     def open_card(self, ref: str) -> CardStream:
         """The bytes of a card from any earlier request, as a stream whose `card` has its name and type."""
+        if Pin.parse(ref).kind == ARTIFACT and self._artifacts:
+            return reports.open_card(self._context, ref)
         if self._files is None:
             raise gone()
         return self._files.open_card(ref)

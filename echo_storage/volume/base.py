@@ -194,6 +194,16 @@ class Volume(ABC):
             if key:
                 self.delete(key, guard=guard)
 
+    def measure(self) -> tuple[int, int]:
+        """How many files there are, and their bytes."""
+        files = size = 0
+        for node in self.walk(on_error=lambda key, error: None):
+            if node.kind == "file":
+                with contextlib.suppress(NotFoundError):
+                    size += node.stat().size
+                    files += 1
+        return files, size
+
     def missing(self, key: str) -> StorageError:
         return NotFoundError(f"{self.show(key)} does not exist.")
 

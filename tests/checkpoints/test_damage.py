@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import random
-import signal
 
 import attrs
 import pytest
@@ -13,7 +12,7 @@ from echo_storage import CheckpointStore, CorruptError, Layout, NewerFormatError
 from echo_storage.checkpoints.applying import Applier
 from echo_storage.checkpoints.vault import open_vault
 from echo_storage.layout import home_volume
-from tests.support import PROCESSES, in_processes, mounted, plant, snapshot
+from tests.support import in_processes, killed, mounted, plant, snapshot
 
 
 def flip(path, offset):
@@ -120,27 +119,6 @@ def test_damaged_bookkeeping_only_costs_time(store, layout, project):
     flip(next(layout.checkpoints_dir.glob("store/caches/*")), 40)
     plant(layout.checkpoints_dir, {"store/ledger.json": "{"})
     assert store.diff(made, store.create()) == []
-
-
-def _die_at(call_name, count, work, *arguments):
-    real, calls = getattr(os, call_name), iter(range(count, -1, -1))
-
-    def dying(*args, **options):
-        if next(calls) == 0:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return real(*args, **options)
-
-    setattr(os, call_name, dying)
-    work(*arguments)
-
-
-def killed(call_name, count, work, *arguments):
-    """Run `work` in a process that is killed at a system call. False if it finished first."""
-    process = PROCESSES.Process(target=_die_at, args=(call_name, count, work, *arguments))
-    process.start()
-    process.join(60)
-    assert process.exitcode in (0, -signal.SIGKILL)
-    return process.exitcode != 0
 
 
 def test_after_kills_the_next_checkpoint_works_and_leftovers_are_reclaimed(store, layout, project):

@@ -12,7 +12,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from echo_storage import AgentSpace, Layout, OrgSpace, PersonalSpace, SpaceRouter, SpillStore, StorageError, Toolbox
+from echo_storage import (
+    AgentSpace,
+    ArtifactStore,
+    Layout,
+    OrgSpace,
+    PersonalSpace,
+    SpaceRouter,
+    SpillStore,
+    StorageError,
+    Toolbox,
+)
 from tests.support import PROCESSES, mounted, plant, router, snapshot
 
 PIECES = [
@@ -69,7 +79,7 @@ def lay_traps(folder, outside):
 def every_call(files, tools, one, other):
     yield from (
         lambda call=call: getattr(files, call)(one)
-        for call in ("ls", "stat", "read_bytes", "read_text", "glob", "mkdir")
+        for call in ("ls", "stat", "read_bytes", "read_text", "glob", "history", "revert", "mkdir")
     )
     yield lambda: files.download(one).open().read()
     yield lambda: files.glob(other, one)
@@ -88,7 +98,8 @@ def every_call(files, tools, one, other):
         )
     yield lambda: tools.offload(one, "x" * 7000)
     yield lambda: files.delete(one, recursive=True)
-    yield lambda: files.delete(other, recursive=True)
+    yield lambda: files.revert(one, other)
+    yield lambda: files.purge(other)
 
 
 @settings(max_examples=settings.default.max_examples * 3)
@@ -106,7 +117,9 @@ def test_no_path_id_name_or_pattern_leaves_its_space(tmp_path, one, other, user)
     for mine in list(layout.spaces_dir.rglob("mine")):
         lay_traps(mine.parent, outside)
     before = snapshot(outside), snapshot(victim)
-    for call in every_call(files, Toolbox(user, files=files, spill=SpillStore(layout)), one, other):
+    for call in every_call(
+        files, Toolbox(user, files=files, spill=SpillStore(layout), artifacts=ArtifactStore(layout)), one, other
+    ):
         try:
             answer = repr(call())
         except StorageError as error:

@@ -140,6 +140,7 @@ def test_an_org_space_is_read_only_by_default(layout, files):
         ("edit", "/OrgDocs/a", "policy", "x"),
         ("delete", "/OrgDocs/a"),
         ("mkdir", "/OrgDocs/d"),
+        ("purge", "/OrgDocs"),
         ("move", "/OrgDocs/a", "c"),
         ("move", "b", "/OrgDocs/b"),
         ("copy", "b", "/OrgDocs/b"),

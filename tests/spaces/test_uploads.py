@@ -89,6 +89,9 @@ def test_a_card_never_opens_what_someone_else_wrote_since(layout):
     first, second = router(layout, "u1"), router(layout, "u2")
     written = first.write("report.md", "first")
     second.write("report.md", "other")
+    assert first.download(written).open().read() == b"first"
+    second.purge("report.md")
+    second.write("report.md", "other")
     with pytest.raises(NotFoundError):
         first.download(written).open()
 

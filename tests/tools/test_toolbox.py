@@ -8,7 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from echo_storage import ConfigError, InvalidArgumentError, NewerFormatError, NotFoundError, SpillStore, Toolbox
+from echo_storage import (
+    ArtifactStore,
+    ConfigError,
+    InvalidArgumentError,
+    NewerFormatError,
+    NotFoundError,
+    SpillStore,
+    Toolbox,
+)
 from tests.support import MB, in_threads, mounted, pages, peak_memory, plant, router
 
 
@@ -91,7 +99,9 @@ anything = st.recursive(
 @given(st.data())
 def test_no_call_raises_or_outgrows_the_budget(on_disk, data):
     layout = on_disk(storage={"fsync": False})
-    tools = Toolbox("c", files=router(layout), spill=SpillStore(layout), max_result_bytes=256)
+    tools = Toolbox(
+        "c", files=router(layout), spill=SpillStore(layout), artifacts=ArtifactStore(layout), max_result_bytes=256
+    )
     for spec in tools.specs:
         arguments = data.draw(
             st.fixed_dictionaries(

@@ -1,0 +1,128 @@
+import contextlib
+
+import pytest
+
+from echo_storage import AgentSpace, ConfigError, ConflictError, LimitError, NotFoundError, PersonalSpace, SpaceRouter
+from echo_storage.layout import shared_volume
+from echo_storage.volume import Volume
+from tests.support import in_processes, mounted, plant, router, snapshot
+
+
+def contents(files, path):
+    return [files.open(each.path, version=each).read() for each in files.history(path)]
+
+
+@pytest.mark.parametrize("name", ["d/a.txt", "中" * 85, "cafe\u0301"], ids=range(3))
+def test_every_change_keeps_what_it_replaced(files, name):
+    files.write(name, "1")
+    files.write(name, b"2")
+    files.edit(name, "2", "3")
+    files.move(files.write("other", "4").path, name, overwrite=True)
+    files.delete(name)
+    assert contents(files, name) == [b"4", b"3", b"2", b"1"]
+    assert files.glob("*") == files.grep(".").matches == []
+    assert files.read_text(files.revert(name).path) == "4"
+    files.revert(name, files.history(name)[-1].id)
+    assert (files.read_text(name), contents(files, name)[0]) == ("1", b"4")
+
+
+def test_a_deleted_folder_can_be_brought_back(files):
+    for name in ("d", "d2"):
+        files.delete(files.write(name, "was a file").path)
+    for name in ("d/a", "d/e/b"):
+        files.write(name, name)
+    files.delete("d", recursive=True)
+    assert sorted(each.path for each in files.history("d")) == ["/Workspace/d", "/Workspace/d/a", "/Workspace/d/e/b"]
+    assert files.read_text(files.revert("d/e/b").path) == "d/e/b"
+
+
+def test_a_change_that_fails_makes_no_version(files):
+    files.write("a", "1")
+    with pytest.raises(ConflictError):
+        files.write("a", "2", if_sha256="0" * 64)
+    for version in (None, "../../files/a", "0" * 19 + "-00000000"):
+        with pytest.raises(NotFoundError, match="See its history"):
+            files.revert("a", version)
+    assert files.history("a") == []
+
+
+def test_history_is_private_to_the_owner(layout, files):
+    files.delete(files.write("/User/a", "private").path)
+    assert router(layout, "u2").history("/User") == []
+    with pytest.raises(NotFoundError):
+        router(layout, "u2").revert("/User/a", files.history("/User/a")[0])
+
+
+@pytest.mark.parametrize("path", ["/User/d/secret", "/User/d", "/User"])
+def test_purge_leaves_no_trace(layout, files, path):
+    router(layout, "u2").write("/User/d/kept", "theirs")
+    for text in ("secret 1", "secret 2"):
+        files.write("/User/d/secret", text)
+    files.purge(path)
+    files.purge(path)
+    left = [(node.key, node.read()) for node in shared_volume(layout, layout.spaces_dir).walk() if node.kind == "file"]
+    assert "secret" not in str(left) and "theirs" in str(left)
+
+
+def test_a_mount_s_history_is_kept_outside_it_by_its_real_path(on_disk, project, tmp_path):
+    files = mounted(on_disk(), plant(project, {"a": "1"}))
+    with open(project / "a", "r+") as editor:
+        files.write("a", "2")
+        editor.write("scribbled on the old inode")
+    (tmp_path / "alias").symlink_to(project)
+    assert contents(mounted(on_disk(), tmp_path / "alias"), "a") == [b"1"] and list(snapshot(project)) == ["a"]
+    files.purge("/Project")
+    assert (files.history("a"), files.read_text("a")) == ([], "2")
+
+
+def limited(layout, user="u"):
+    return SpaceRouter(layout, user=user, spaces=[AgentSpace(), PersonalSpace(quota_mb=1 / 1024)])
+
+
+def test_a_write_past_the_quota_changes_nothing(layout):
+    files = limited(layout)
+    files.write("/User/a", "x" * 1000)
+    for name in "bc":
+        files.write(f"d/{name}", "x" * 20)
+    for call in (
+        lambda: limited(layout).write("/User/new/b", "x" * 25),
+        lambda: files.write("/User/a", b"x" * 1025),
+        lambda: files.edit("/User/a", "x", "yy", replace_all=True),
+        lambda: files.move("d", "/User/d"),
+        lambda: files.upload("big", b"x" * 25),
+    ):
+        with pytest.raises(LimitError, match="quota of 1 KB"):
+            call()
+    assert ([each.path for each in files.ls("/User")], files.history("/User")) == (["/User/a"], [])
+    files.write("/User/a", "y" * 1024)
+    limited(layout, "another").write("/User/a", "x" * 1024)
+    files.delete("/User/a")
+    files.move("d", "/User/d")
+
+
+def test_the_check_does_not_walk_on_every_write_yet_sees_other_routers(layout, monkeypatch):
+    limited(layout).write("/User/first", "x")
+    with monkeypatch.context() as patch:
+        patch.delattr(Volume, "measure")
+        limited(layout).write("/User/second", "x")
+        router(layout, "u").write("/User/unlimited", "x" * 2000)
+        limited(layout).write("/User/unlimited", "x" * 1500)
+    with pytest.raises(LimitError):
+        limited(layout).write("/User/third", "x")
+
+
+def _fill(index, layout):
+    for n in range(8):
+        with contextlib.suppress(LimitError):
+            limited(layout).write(f"/User/{index}/{n}", "x" * 100)
+
+
+def test_racing_writers_fill_the_quota_exactly(on_disk):
+    in_processes(_fill, 4, on_disk())
+    assert len(limited(on_disk()).glob("*")) == 10
+
+
+@pytest.mark.parametrize("value", [0, -1, "5", True, float("nan")])
+def test_limits_must_be_positive(value):
+    with pytest.raises(ConfigError):
+        AgentSpace(quota_mb=value)
