@@ -17,7 +17,7 @@ from echo_storage.layout import Layout, home_volume, host_volume, workspace_volu
 from echo_storage.records import checked, from_json, to_json
 from echo_storage.retention import Candidate, SweepReport, SweepReports, combine, evict
 from echo_storage.spaces.kinds import Declared
-from echo_storage.spaces.sweeping import sweep_files, sweep_history
+from echo_storage.spaces.sweeping import sweep_conversions, sweep_files, sweep_history
 from echo_storage.spill import SpillStore
 from echo_storage.units import HOUR, timestamp, utc
 from echo_storage.volume import Volume
@@ -58,6 +58,7 @@ class Sweeper:
                 lambda now, dry: ArtifactStore(layout).sweep(utc(now), dry_run=dry),
             ),
             "history": _Job(daily, lambda now, dry: sweep_history(layout, now, dry)),
+            "documents": _Job(daily, lambda now, dry: sweep_conversions(layout, now, dry)),
             "spaces": _Job(daily, lambda now, dry: sweep_files(layout, self._spaces, now, dry)),
             "checkpoints": _Job(daily, lambda now, dry: CheckpointStore(layout).prune(dry_run=dry)),
         }

@@ -32,7 +32,7 @@ def call(tools, name, **arguments):
 
 # The user sends a file.
 files, tools = open_chat("u1")
-upload = files.upload("销售数据.csv", "地区,金额\r\n华东,1200\r\n华北,950\r\n".encode("utf-8-sig"))
+upload = files.upload("销售数据.xlsx", Path(__file__).with_name("sales.xlsx").read_bytes())
 print(es.format_attachments("请总结这份数据。", [upload]))
 call(tools, "read_file", path=upload.path)
 

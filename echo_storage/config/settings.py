@@ -44,6 +44,8 @@ class Spaces:
 @attrs.frozen
 class Text:
     encodings: tuple[str, ...] = _setting(("utf-16", "gb18030", "big5", "cp932", "cp1252", "cp1251"), values.encodings)
+    cache_days: float | None = _shared_limit(7)
+    cache_max_mb: float | None = _shared_limit(512)
 
 
 @attrs.frozen

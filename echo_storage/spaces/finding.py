@@ -75,8 +75,8 @@ class Finder:
         plain = whole and encoding is None and is_plain(head)
         if plain and head.find(b"\r") < 0 and not search(head, 0, len(head)):
             return offset
-        with io.BytesIO(head) if whole else node.open() as stream:
-            text, first = space.text(stream, node.key, encoding), len(matches)
+        with io.BytesIO(head) if whole else node.open() as stream, space.text(stream, node.key, encoding) as text:
+            first = len(matches)
             found = find_lines(search, text.blocks(), space.files.show(node.key), self._until)
             offset -= sum(1 for _ in itertools.islice(found, offset))
             matches.extend(itertools.islice(found, limit - first))

@@ -80,10 +80,7 @@ class SpaceRouter:
     def stat(self, path: VirtualPath) -> FileInfo:
         if self._routes.find(path) is None:
             return FileInfo("/", 0, utc(0), "folder")
-        space, key = self._routes.readable(path)
-        if (entry := space.files.stat(key)) is None:
-            raise space.files.missing(key)
-        return space.info(entry)
+        return _info(*self._routes.readable(path))
 
     def exists(self, path: VirtualPath) -> bool:
         try:
@@ -93,20 +90,21 @@ class SpaceRouter:
 
     def open(self, path: VirtualPath, *, version: Version | str | None = None) -> IO[bytes]:
         """A seekable binary stream for reading the file, or a version from its history."""
+        if version is None:
+            return self._routes.read(path, _opened)[2]
         space, key = self._routes.readable(path)
-        return space.files.open(key) if version is None else space.history.open(key, version)
+        return space.history.open(key, version)
 
     def read_bytes(self, path: VirtualPath) -> bytes:
-        space, key = self._routes.readable(path)
-        return space.files.read(key)
+        return self._routes.read(path, _whole)[2]
 
     def read_text(self, path: VirtualPath, *, encoding: str | None = None) -> str:
-        """The whole file as text, with its own line ends and without a BOM."""
-        space, key = self._routes.readable(path)
-        data = space.files.read(key)
+        """The whole file as text, with its own line ends and without a BOM. A document is converted."""
+        space, key, data = self._routes.read(path, _whole)
         if encoding is None and is_plain(data):
             return data.decode()
-        return b"".join(space.text(io.BytesIO(data), key, encoding).blocks()).decode(errors="replace")
+        with space.text(io.BytesIO(data), key, encoding) as text:
+            return b"".join(text.blocks()).decode(errors="replace")
 
     def read_page(
         self,
@@ -119,9 +117,8 @@ class SpaceRouter:
         encoding: str | None = None,
     ) -> TextPage:
         """At most `limit` lines and `max_bytes`, after `offset` lines and `column` bytes, in bounded memory."""
-        space, key = self._routes.readable(path)
-        with space.files.open(key) as stream:
-            sha256, text = sha256_of(stream), space.text(stream, key, encoding)
+        space, key, stream = self._routes.read(path, _opened)
+        with stream, space.text(stream, key, encoding, sha256 := sha256_of(stream)) as text:
             cut = cut_page(
                 text.blocks(),
                 offset=require_count("offset", offset),
@@ -136,7 +133,7 @@ class SpaceRouter:
         """A folder's entries, sorted by path; of a file, the file itself."""
         if self._routes.find(path) is None:
             found = [self.stat(f"/{space.name}") for space in self._routes.spaces]
-        elif not (info := self.stat(path)).is_dir:
+        elif not (info := self._routes.read(path, _info)).is_dir:
             found = [info]
         else:
             space, key = self._routes.readable(info.path)
@@ -170,6 +167,7 @@ class SpaceRouter:
         search = compile_pattern(pattern, literal=literal, ignore_case=ignore_case)
         if require_count("context", context) > MAX_CONTEXT:
             raise LimitError(f"context may be at most {MAX_CONTEXT} lines. Read the file for more.")
+        path = self._routes.read(path, _info).path if self._routes.find(path) else path
         return Finder(self._routes, path, glob or None, until=deadline()).grep(
             search,
             encoding=None if encoding is None else canonical(encoding),
@@ -260,8 +258,8 @@ class SpaceRouter:
         """A card for the file as it is now or, given the result of a write, for exactly what that wrote."""
         if isinstance(path, FileInfo) and path.sha256:
             return self._card(Pin(FILE, path.size, path.sha256, path.path))
-        space, key = self._routes.readable(path.path if isinstance(path, FileInfo) else path)
-        with space.files.open(key) as stream:
+        space, key, stream = self._routes.read(path.path if isinstance(path, FileInfo) else path, _opened)
+        with stream:
             sha256 = sha256_of(stream)
             return self._card(Pin(FILE, stream.tell(), sha256, space.files.show(key)))
 
@@ -276,9 +274,26 @@ class SpaceRouter:
             raise gone() from None
 
     def _destination(self, src: VirtualPath, dst: VirtualPath) -> tuple[Space, str]:
-        if not self.stat(src).is_dir:
+        space, key = self._routes.readable(src)
+        if (entry := space.files.stat(key)) is None:
+            raise space.near(key).error()
+        if entry.kind != "folder":
             check_names_a_file(dst)
         return self._routes.place(dst)
 
     def _card(self, pin: Pin) -> FileCard:
         return FileCard(pin.target.rpartition("/")[2], pin.target, pin, self.open_card)
+
+
+def _info(space: Space, key: str) -> FileInfo:
+    if (entry := space.files.stat(key)) is None:
+        raise space.files.missing(key)
+    return space.info(entry)
+
+
+def _opened(space: Space, key: str) -> tuple[Space, str, IO[bytes]]:
+    return space, key, space.files.open(key)
+
+
+def _whole(space: Space, key: str) -> tuple[Space, str, bytes]:
+    return space, key, space.files.read(key)

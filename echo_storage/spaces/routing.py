@@ -1,14 +1,18 @@
 """From a virtual path to a space and a key in it."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
-from echo_storage.errors import AccessDeniedError, ConfigError, InvalidPathError, IsAFolderError, quoted
+from echo_storage.errors import AccessDeniedError, ConfigError, InvalidPathError, IsAFolderError, NotFoundError, quoted
 from echo_storage.layout import Layout
 from echo_storage.spaces.kinds import AgentSpace, Declared, PersonalSpace, check_id
 from echo_storage.spaces.paths import VirtualPath, check_size, fold, split_path
 from echo_storage.spaces.space import Space, is_per_user
+from echo_storage.spaces.transfer import UPLOADS
 from echo_storage.volume import join
+
+_Read = TypeVar("_Read")
 
 
 class Routes:
@@ -65,6 +69,23 @@ class Routes:
         space, key = self.place(path)
         space.check_readable(key)
         return space, key
+
+    def read(self, path: VirtualPath, read: Callable[[Space, str], _Read]) -> _Read:
+        """Read what is at a path or, failing that, at the only one that differs from it in spaces or Unicode form."""
+        space, key = self.readable(path)
+        try:
+            return read(space, key)
+        except NotFoundError:
+            if len((near := space.near(key)).matches) != 1:
+                raise near.error(self._uploaded(key)) from None
+        return read(space, near.matches[0])
+
+    def _uploaded(self, key: str) -> str | None:
+        """Models often give an upload's bare name."""
+        if self.personal and "/" not in key:
+            for found in self.personal.near(f"{UPLOADS}/{key}").matches:
+                return self.personal.files.show(found)
+        return None
 
     def _choices(self) -> str:
         names = ", ".join(f"/{space.name}/" for space in self.spaces)

@@ -5,25 +5,29 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import IO
 
-from echo_storage.errors import AccessDeniedError, ConflictError, InvalidPathError, NotTextError
+from echo_storage.errors import AccessDeniedError, ConflictError, InvalidPathError, NotFoundError, NotTextError
 from echo_storage.layout import Layout, host_volume, shared_volume
 from echo_storage.names import digest
 from echo_storage.records import check_format
 from echo_storage.spaces.content import Content, Meter
+from echo_storage.spaces.conversions import Conversions
 from echo_storage.spaces.history import History
 from echo_storage.spaces.kinds import AgentSpace, Declared, OrgSpace, PersonalSpace
 from echo_storage.spaces.mounts import Mount
+from echo_storage.spaces.near import Near
 from echo_storage.spaces.paths import check_size
 from echo_storage.spaces.quota import Quota
 from echo_storage.spaces.results import FileInfo
+from echo_storage.text.documents import format_of
 from echo_storage.text.editing import rewrite, splice
+from echo_storage.text.media import extension
 from echo_storage.text.source import Text, plain_text
 from echo_storage.units import MB, limit, utc
 from echo_storage.volume import Entry, Guard, Held, Volume
 from echo_storage.volume.streams import sha256_of
 
 FORMAT = 1
-SHARED, FILES, HISTORY = "shared", "files", "history"
+SHARED, FILES, HISTORY, TEXT = "shared", "files", "history", "text"
 
 
 def group_folder(declared: Declared, agent: str) -> str:
@@ -56,6 +60,7 @@ class Space:
             self._own = self._all.child(self._address, label=f"/{self.name}")
             self.files = self._own.child(FILES, label=f"/{self.name}")
         self.history = History(self._own.child(HISTORY, label=f"/{self.name}"))
+        self._conversions = Conversions(self._own.child(TEXT), limit(self._config.text.cache_max_mb, MB))
         self.quota = Quota(
             self._own.child("quota", label=f"The quota of /{self.name}", durable=False), self.files, declared.quota_mb
         )
@@ -87,7 +92,7 @@ class Space:
         if not key:
             raise InvalidPathError(f"/{self.name} is a space, which cannot be moved or deleted. Name something in it.")
         if (entry := self.files.stat(key)) is None:
-            raise self.files.missing(key)
+            raise self.near(key).error()
         if self.mount and entry.kind == "folder":
             self.mount.check_tree(self.files, key)
         return entry
@@ -95,8 +100,20 @@ class Space:
     def info(self, entry: Entry, sha256: str | None = None) -> FileInfo:
         return FileInfo(self.files.show(entry.key), entry.size, utc(entry.modified), entry.kind, sha256)
 
-    def text(self, stream: IO[bytes], key: str, encoding: str | None) -> Text:
-        return plain_text(stream, self.files.show(key), self._config.text.encodings, encoding)
+    @contextlib.contextmanager
+    def text(self, stream: IO[bytes], key: str, encoding: str | None, sha256: str | None = None) -> Iterator[Text]:
+        """A text file or a document, as text. `sha256` is the stream's, if that is known."""
+        name = self.files.show(key)
+        if (kind := format_of(stream, extension(key))) is None:
+            yield plain_text(stream, name, self._config.text.encodings, encoding)
+            return
+        with self._conversions.open(stream, kind, name, sha256 or sha256_of(stream)) as converted:
+            if self.files.stat(key) is None:  # It was purged while it was being converted.
+                self._conversions.erase()
+            yield Text(converted, name)
+
+    def near(self, key: str) -> Near:
+        return Near(self.files, key, self.hides)
 
     def contents(self, key: str, size: int) -> Iterator[Callable[[], IO[bytes]]]:
         """Openers for what has been at `key` and might be of this size."""
@@ -142,7 +159,10 @@ class Space:
                 stream.seek(0)
                 return meter(splice(stream.read(), found, name, old, new, replace_all=replace_all))
 
-        written = self.files.update(key, change, guard=self._guard(key, if_sha256))
+        try:
+            written = self.files.update(key, change, guard=self._guard(key, if_sha256))
+        except NotFoundError:
+            raise self.near(key).error() from None
         assert written
         return self.info(written, meter.sha256)
 
@@ -168,14 +188,14 @@ class Space:
         if key or not self.mount:
             self.files.erase(key, guard=lambda old, size: self.quota.charged(old, 0))
         self.history.erase(key)
+        self._conversions.erase()  # All of it: any version of the file may have been read.
 
     def _editable(self, stream: IO[bytes], key: str, encoding: str | None) -> Text:
-        try:
-            return self.text(stream, key, encoding)
-        except NotTextError:
-            raise NotTextError(
-                f"{self.files.show(key)} is not a text file, so it would be destroyed. Write a text file beside it."
-            ) from None
+        name = self.files.show(key)
+        with contextlib.suppress(NotTextError):
+            if format_of(stream, extension(key)) is None:
+                return plain_text(stream, name, self._config.text.encodings, encoding)
+        raise NotTextError(f"{name} is not a text file, so it would be destroyed. Write a text file beside it.")
 
     def _guard(self, key: str, if_sha256: str | None = None) -> Guard:
         @contextlib.contextmanager

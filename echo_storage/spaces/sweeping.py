@@ -1,4 +1,4 @@
-"""Sweeping spaces: old versions everywhere, and live files only where a retention was declared."""
+"""Sweeping spaces: old versions and converted text everywhere, and live files only where a retention was declared."""
 
 import contextlib
 import re
@@ -8,9 +8,10 @@ from echo_storage.errors import ConflictError, NotFoundError
 from echo_storage.layout import Layout, shared_volume
 from echo_storage.records import check_format
 from echo_storage.retention import Candidate, SweepReport, combine, evict
+from echo_storage.spaces import conversions
 from echo_storage.spaces.history import drop_empty_folders, replaced_at
 from echo_storage.spaces.kinds import Declared, OrgSpace
-from echo_storage.spaces.space import FILES, FORMAT, HISTORY, SHARED, group_folder, is_per_user
+from echo_storage.spaces.space import FILES, FORMAT, HISTORY, SHARED, TEXT, group_folder, is_per_user
 from echo_storage.units import DAY, MB, limit
 from echo_storage.volume import Entry, Held, Volume
 
@@ -34,11 +35,17 @@ def sweep_history(layout: Layout, now: float, dry_run: bool) -> SweepReport:
         limits = {"cutoff": now - limit(config.history_days, DAY), "max_bytes": limit(config.history_max_mb, MB)}
         return evict(versions, remove, dry_run=dry_run, problems=problems, **limits)
 
-    return combine(
-        sweep(f"{owner}/{HISTORY}")
-        for group in _folders(volume, "", _GROUP)
-        for owner in _folders(volume, group, _OWNER)
-    )
+    return combine(sweep(f"{owner}/{HISTORY}") for owner in _owners(volume))
+
+
+def sweep_conversions(layout: Layout, now: float, dry_run: bool) -> SweepReport:
+    volume, config = _spaces(layout), layout.config.text
+    folders = (f"{owner}/{TEXT}" for owner in _owners(volume))
+    found = [
+        each for folder in folders if _is_folder(volume, folder) for each in conversions.candidates(volume, folder)
+    ]
+    limits = {"cutoff": now - limit(config.cache_days, DAY), "max_bytes": limit(config.cache_max_mb, MB)}
+    return evict(found, lambda each: volume.delete(each.key), dry_run=dry_run, problems=(), **limits)
 
 
 def sweep_files(layout: Layout, spaces: Mapping[str, Sequence[Declared]], now: float, dry_run: bool) -> SweepReport:
@@ -75,6 +82,10 @@ def _spaces(layout: Layout) -> Volume:
     volume = shared_volume(layout, layout.spaces_dir).child("", durable=False)
     check_format(volume, FORMAT, create=False)
     return volume
+
+
+def _owners(volume: Volume) -> Iterator[str]:
+    return (owner for group in _folders(volume, "", _GROUP) for owner in _folders(volume, group, _OWNER))
 
 
 def _folders(volume: Volume, key: str, name: re.Pattern[str]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from echo_storage.errors import EncodingError, InvalidArgumentError
 from echo_storage.text import encodings
+from echo_storage.text.closest import closest_lines
 from echo_storage.text.encodings import BOM
 from echo_storage.text.source import Text
 from echo_storage.volume import BLOCK
@@ -65,7 +66,9 @@ def _unix(text: str) -> str:
 def _check_matches(text: str, name: str, old: str, replace_all: bool) -> None:
     found = [text.find(old)]
     if found[0] < 0:
-        raise InvalidArgumentError(f"The text to replace is not in {name}. Read the file and copy it exactly.")
+        close = closest_lines(text.removeprefix(BOM), old)
+        advice = f"Copy it exactly. The closest lines are:\n{close}" if close else "Read the file and copy it exactly."
+        raise InvalidArgumentError(f"The text to replace is not in {name}. {advice}")
     while not replace_all and len(found) <= _LINES_NAMED and (again := text.find(old, found[-1] + 1)) >= 0:
         found.append(again)
     if len(found) > 1:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-from echo_storage.errors import InvalidArgumentError
+from echo_storage.errors import InvalidArgumentError, NotTextError
 from echo_storage.spaces import FileInfo, TextPage
 from echo_storage.text.clipping import one_line, shorten, size_of
+from echo_storage.text.documents.formats import is_document_name
 from echo_storage.text.encodings import UTF8
+from echo_storage.text.media import extension
 from echo_storage.text.search import Match
 from echo_storage.tools.context import Context
 from echo_storage.tools.declaration import tool
@@ -42,7 +44,7 @@ def glob(
     return page_of_rows("glob", map(one_line, found[offset:]), box.budget, offset.__add__, empty=empty, notes=notes)
 
 
-@tool("Search inside files. Gives path:line:text for each matching line.", read_only=True)
+@tool("Search inside files, documents too. Gives path:line:text for each matching line.", read_only=True)
 def grep(
     box: Context,
     pattern: Annotated[str, "A regular expression (RE2), or with literal the exact text."],
@@ -76,7 +78,11 @@ def grep(
     )
 
 
-@tool("Read a file as numbered lines, a page at a time. The numbers are not part of the file.", read_only=True)
+@tool(
+    "Read a text, Excel, Word, PowerPoint or PDF file as numbered lines, a page at a time. "
+    "The numbers are not part of the file.",
+    read_only=True,
+)
 def read_file(
     box: Context,
     path: FilePath,
@@ -87,9 +93,14 @@ def read_file(
 ) -> ToolResult:
     name_bytes = min(size_of(box.files.resolve(path)) + 16, box.budget // 5)
     room = box.budget - _FRAME_BYTES - name_bytes
-    page = box.files.read_page(
-        path, offset=offset, limit=limit or None, column=column, max_bytes=room, encoding=encoding
-    )
+    try:
+        page = box.files.read_page(
+            path, offset=offset, limit=limit or None, column=column, max_bytes=room, encoding=encoding
+        )
+    except NotTextError as error:
+        card = box.files.download(path)
+        failed = is_document_name(extension(card.name))  # Of any other file, a description is all there is to give.
+        return ToolResult(str(error), is_error=failed, code=error.code if failed else None, media=card)
     if offset and offset >= page.total_lines:
         raise InvalidArgumentError(f"{page.path} has only {page.total_lines} lines. Use a smaller offset.")
     # Having seen only a later part of a changed file, the model may not yet overwrite it.

@@ -1,6 +1,5 @@
 """A tool's result, and fitting rows into its budget."""
 
-import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,6 +7,8 @@ import attrs
 
 from echo_storage.spaces import FileCard
 from echo_storage.text.clipping import one_line, shorten, size_of
+from echo_storage.text.documents.formats import is_document_name
+from echo_storage.text.media import extension
 from echo_storage.text.search import SEARCH_SECONDS
 
 _SKIPPED_NAMED = 10
@@ -24,6 +25,7 @@ class ToolResult:
     cards: tuple[FileCard, ...] = ()
     next: dict[str, Any] | None = None
     code: str | None = None  # The error's code.
+    media: FileCard | None = None  # A file that was read and is not text, for a model that can see or hear.
 
 
 def more(tool: str, **changed: int) -> str:
@@ -63,7 +65,10 @@ def search_notes(skipped: Mapping[str, str], timed_out: bool, budget: int) -> li
     notes = [TIMED_OUT] * timed_out
     if skipped:
         named, room = [], budget // 4
-        for path, reason in itertools.islice(skipped.items(), _SKIPPED_NAMED):
+        # A document that could not be read matters more than an image or a program.
+        for path, reason in sorted(skipped.items(), key=lambda each: not is_document_name(extension(each[0])))[
+            :_SKIPPED_NAMED
+        ]:
             if (room := room - size_of(line := one_line(f"{path} {reason}")) - 1) >= 0:
                 named.append(line)
         which = "." if not named else ":" if len(named) == len(skipped) else ", among them:"

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from echo_storage.errors import ConflictError, InvalidArgumentError
 from echo_storage.spaces import FileInfo
+from echo_storage.text.documents.formats import is_document_name
+from echo_storage.text.media import extension
 from echo_storage.tools.context import Context
 from echo_storage.tools.declaration import tool
 from echo_storage.tools.reading import Encoding, FilePath
@@ -19,7 +21,8 @@ def write_file(box: Context, path: FilePath, content: Annotated[str, "The whole 
     seen = None if new else box.memory.seen(box.files.resolve(path))
     info = box.files.write(path, content, overwrite=not new, if_sha256=seen)
     box.memory.saw(info.path, info.sha256, created=new)
-    return _with_card(box, "Created" if new else "Replaced", info)
+    note = " It is plain text, which will not open as that kind of document. Prefer .csv or .md."
+    return _with_card(box, "Created" if new else "Replaced", info, note * is_document_name(extension(info.path)))
 
 
 @tool("Replace exact text in a file. The rest of the file stays as it is.", destructive=True)

@@ -1,0 +1,30 @@
+"""PDF, through PDFium."""
+
+from collections.abc import Iterator
+from typing import IO
+
+import pypdfium2
+
+from echo_storage.text.documents.formats import ENCRYPTED, Refusal
+
+# PDFium marks a word that it found hyphenated at a line's end.
+_CLEANED = str.maketrans(dict.fromkeys("\r\0\x02\ufffe"))
+
+
+def read(source: IO[bytes]) -> Iterator[str]:
+    try:
+        document = pypdfium2.PdfDocument(source)
+    except pypdfium2.PdfiumError as error:
+        if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
+            raise Refusal(ENCRYPTED) from None
+        raise
+    any_text = any_scan = False
+    for number, page in enumerate(document, 1):
+        text = page.get_textpage().get_text_bounded().translate(_CLEANED).strip()
+        scanned = not text and any(True for _ in page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE]))
+        yield f"## Page {number}"
+        yield text or ("[A scanned image, with no text]" if scanned else "[No text]")
+        any_text, any_scan = any_text or bool(text), any_scan or scanned
+        page.close()
+    if any_scan and not any_text:
+        raise Refusal("is a scanned PDF: its pages are images, with no text. It needs OCR, or a model that sees.")

@@ -1,0 +1,247 @@
+import hashlib
+import subprocess
+import sys
+from datetime import date, datetime, time, timedelta
+
+import pytest
+
+from echo_storage import LimitError, MissingExtraError, NotTextError, Sweeper
+from echo_storage.text.documents import converting
+from tests import documents
+from tests.support import days_on, in_threads, mounted, pages, plant, router, snapshot
+
+ROW = ["NA", None, "007", 12, date(2024, 1, 2), 1.5]
+ODS_ROW = (
+    '<table:table-row><table:table-cell office:value-type="string"><text:p>NA</text:p></table:table-cell>'
+    '<table:table-cell/><table:table-cell office:value-type="string"><text:p>007</text:p></table:table-cell>'
+    '<table:table-cell office:value-type="float" office:value="12"/>'
+    '<table:table-cell office:value-type="date" office:date-value="2024-01-02"/>'
+    '<table:table-cell office:value-type="float" office:value="1.5"/></table:table-row>'
+)
+SHEET = "xl/worksheets/sheet1.xml"
+
+
+@pytest.fixture
+def text_of(files):
+    return lambda name, data: files.read_text(files.write(name, data).path)
+
+
+@pytest.fixture
+def conversions(monkeypatch):
+    started, run = [], subprocess.run
+    monkeypatch.setattr(subprocess, "run", lambda *args, **options: started.append(args) or run(*args, **options))
+    return started
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("a.xlsx", lambda: documents.xlsx([ROW])),
+        ("a.xls", lambda: documents.xls([ROW])),
+        ("a.ods", lambda: documents.ods(ODS_ROW)),
+        ("misnamed.XLS", lambda: documents.xlsx([ROW])),
+        ("no extension", lambda: documents.xlsx([ROW])),
+    ],
+)
+def test_f12_cells_are_as_stored(text_of, name, make):
+    assert text_of(name, make()) == "## Sheet: 销售\nNA\t\t007\t12\t2024-01-02\t1.5\n"
+
+
+def test_every_kind_of_cell(text_of):
+    row = [datetime(2024, 1, 2, 3, 4), time(3, 4), timedelta(hours=30), True, 13800138000, "两\n行\t", "#DIV/0!"]  # noqa: DTZ001
+    assert text_of("a.xlsx", documents.xlsx([row])).split("\n")[1].split("\t") == [
+        *("2024-01-02T03:04:00", "03:04:00", "30:00:00", "TRUE", "13800138000", r"两\n行\t", "#DIV/0!")
+    ]
+
+
+def test_a_formula_shows_its_saved_value_or_else_itself(text_of):
+    cells = (
+        '<c r="A1"><f>1+1</f><v>2</v></c><c r="B1" t="str"><f>""</f><v></v></c>'
+        '<c r="C1"><f>IF(A1&lt;3,"小")</f></c><c r="D1" t="e"><f>1/0</f><v>#DIV/0!</v></c><c r="E1"'
+    )
+    book = documents.altered(documents.xlsx(E1="=SUM(A1:B1)"), SHEET, lambda xml: xml.replace('<c r="E1"', cells))
+    assert text_of("a.xlsx", book).endswith('\n2\t\t=IF(A1<3,"小")\t#DIV/0!\t=SUM(A1:B1)\n')
+    row = '<table:table-row><table:table-cell table:formula="of:=1+1"/></table:table-row>'
+    assert text_of("a.ods", documents.ods(row)).endswith("\n=1+1\n")
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ({"B4": 1, "C6": 2}, "[Rows 1-3 are empty]\n\t1\n\n\t\t2\n"),
+        ({"A1000000": 1}, "[Rows 1-999999 are empty]\n1\n"),
+        ({"B1": 1, "XFD1048575": 2, "B1048576": 3}, "\t1\n[Rows 2-1048574 are empty]\n" + "\t" * 16383 + "2\n\t3\n"),
+        ({}, ""),
+    ],
+    ids=["offset", "far down", "far corner", "empty"],
+)
+def test_cells_keep_their_place_however_far_apart(text_of, cells, expected):
+    assert text_of("a.xlsx", documents.xlsx(**cells)) == "## Sheet: 销售\n" + expected
+
+
+def test_a_far_cell_in_an_ods(text_of):
+    gap = '<table:table-row table:number-rows-repeated="999998"><table:table-cell/></table:table-row>'
+    far = ODS_ROW.replace("<table:table-cell/>", '<table:table-cell table:number-columns-repeated="900"/>')
+    assert "1.5\n[Rows 2-999999 are empty]\nNA" in text_of("a.ods", documents.ods(ODS_ROW + gap + far))
+
+
+def test_f10_a_word_file_keeps_its_tables_in_place(files, text_of):
+    expected = "# 采购合同\n前言\n合同金额\t\t100万\n两\\n行\t\t末\n结语\n## Header\n机密\n"
+    assert text_of("合同.docx", documents.contract()) == expected
+    assert [(each.line, each.text) for each in files.grep("合同金额").matches] == [(3, "合同金额\t\t100万")]
+
+
+def test_tracked_changes_content_controls_and_text_boxes(text_of):
+    runs = (
+        "<w:ins><w:r><w:t>新</w:t></w:r></w:ins><w:del><w:r><w:delText>旧</w:delText><w:tab/></w:r></w:del>"
+        "<w:sdt><w:sdtContent><w:r><w:t>控件</w:t></w:r></w:sdtContent></w:sdt>"
+        "<w:r><w:pict><w:txbxContent><w:p><w:r><w:t>框</w:t></w:r></w:p></w:txbxContent></w:pict></w:r>"
+    )
+    changed = documents.altered(
+        documents.contract(), "word/document.xml", lambda xml: xml.replace("<w:r><w:t>前言</w:t></w:r>", runs)
+    )
+    assert "\n新控件\n框\n合同金额" in text_of("a.docx", changed)
+
+
+def test_slides(text_of):
+    expected = "## Slide 1\n季度回顾\n华东\t1200\n组内\nChart: \n\t一月\t二月\n收入\t1\t2.5\nNotes: 慢慢讲\n"
+    assert text_of("a.pptx", documents.deck()) == expected
+
+
+def test_pdfs_are_read_from_many_threads_with_the_line_numbers_of_grep(files, tools):
+    for index in range(6):
+        files.write(f"{index}.pdf", documents.pdf("first", f"total {index}"))
+    texts = in_threads(lambda index: files.read_text(f"{index}.pdf"), 6)
+    assert texts == [f"## Page 1\nfirst\n## Page 2\ntotal {index}\n" for index in range(6)]
+    assert tools.call("grep", {"pattern": "total 3"}).text == "/Workspace/3.pdf:4:total 3"
+    assert "\n4\ttotal 3" in tools.call("read_file", {"path": "3.pdf"}).text
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("a.xlsx", documents.xlsx),
+        ("a.docx", documents.contract),
+        ("a.pdf", lambda: documents.pdf("x")),
+        ("a", documents.deck),
+    ],
+)
+def test_f11_text_is_never_written_over_a_document(files, tools, name, make):
+    files.write(name, data := make())
+    for tool, arguments in (
+        ("write_file", {"content": "x"}),
+        ("edit_file", {"old_string": "x", "new_string": "y"}),
+        ("edit_file", {"old_string": "P", "new_string": "y", "encoding": "latin-1", "replace_all": True}),
+    ):
+        result = tools.call(tool, {"path": name, **arguments})
+        assert result.is_error and "text file beside it" in result.text
+    assert files.read_bytes(name) == data
+
+
+def test_text_under_a_documents_name_is_text_and_the_model_is_warned(tools):
+    assert "will not open" in tools.call("write_file", {"path": "a.xls", "content": "a,b"}).text
+    assert tools.call("read_file", {"path": "a.xls"}).text.endswith("1\ta,b")
+
+
+OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600)
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "says"),
+    [
+        ("scan.pdf", lambda: documents.picture("PDF"), "scanned"),
+        ("locked.pdf", documents.locked_pdf, "password"),
+        ("locked.docx", lambda: OLE + "EncryptedPackage".encode("utf-16-le"), "password"),
+        ("old.docx", lambda: OLE, "old format"),
+        ("old.doc", lambda: OLE, "Ask for it as docx"),
+        ("cut.xlsx", lambda: documents.xlsx([ROW])[:900], "damaged"),
+        ("cut.pdf", lambda: b"%PDF-1.4\n1 0 obj", "damaged"),
+        ("zeros.pptx", lambda: bytes(999), "damaged"),
+        (
+            "bad.docx",
+            lambda: documents.altered(documents.contract(), "word/document.xml", lambda xml: xml[:-99]),
+            "damaged",
+        ),
+        ("photo.png", lambda: documents.picture("PNG"), "an image (image/png"),
+        ("photo.jpg", lambda: documents.picture("JPEG"), "an image (image/jpeg"),
+        ("archive.zip", lambda: documents.zipped({"word/a.txt": "x"}), "`encoding`"),
+    ],
+)
+def test_f13_what_has_no_text_says_why_and_grep_names_it(files, tools, name, make, says):
+    files.write(name, data := make())
+    result = tools.call("read_file", {"path": name})
+    assert says in result.text and "\n" not in result.text
+    assert (result.media.open().read(), result.cards) == (data, ())
+    assert result.is_error == (name.rpartition(".")[2] not in ("png", "jpg", "zip", "doc"))
+    assert says in files.grep("x").skipped[f"/Workspace/{name}"]
+    assert name in tools.call("grep", {"pattern": "x"}).text
+    with pytest.raises(NotTextError):
+        files.read_text(name)
+
+
+def test_a_document_that_expands_too_far_is_refused(text_of):
+    with pytest.raises(LimitError, match="expands to 70 MB"):
+        text_of(
+            "a.docx",
+            documents.altered(documents.contract(), "word/document.xml", lambda xml: " " * (69 << 20) + " " * 250_000),
+        )
+
+
+def test_a_document_that_needs_too_much_memory_is_refused(text_of):
+    with pytest.raises(LimitError, match="more memory"):
+        text_of("a.xlsx", documents.xlsx([[1]] * 5000, XFD1=1))
+
+
+def test_a_document_that_takes_too_long_is_tried_again_later(text_of, files, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(LimitError, match="takes over"):
+        patch.setattr(converting, "MAX_SECONDS", 0.001)
+        text_of("a.pdf", documents.pdf("x"))
+    assert files.read_text("a.pdf") == "## Page 1\nx\n"
+
+
+def test_a_missing_extra_is_named(text_of, files, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pypdfium2", None)
+    with pytest.raises(MissingExtraError, match=r"\[documents\]"):
+        text_of("a.pdf", documents.pdf("x"))
+    assert "[documents]" in files.grep("x").skipped["/Workspace/a.pdf"]
+
+
+def test_the_converter_imports_nothing_from_the_current_folder(text_of, tmp_path, monkeypatch):
+    monkeypatch.chdir(plant(tmp_path, {"pypdfium2.py": "raise SystemExit(9)"}))
+    assert "x" in text_of("a.pdf", documents.pdf("x"))
+
+
+def test_content_is_converted_once_for_each_owner(layout, files, tools, conversions):
+    files.write("a.xlsx", book := documents.xlsx([[index, "行" * 30] for index in range(900)]))
+    files.write("scan.pdf", documents.picture("PDF"))
+    files.copy("a.xlsx", "b.xlsx")
+    assert len(pages(tools, "read_file", path="a.xlsx")) > 3
+    assert len(files.grep("^899").matches) == len(router(layout).grep("^899").matches) == 2
+    assert len(conversions) == 2
+    assert files.glob("*") == ["/Workspace/a.xlsx", "/Workspace/b.xlsx", "/Workspace/scan.pdf"]
+    files.write("a.xlsx", documents.xlsx([["new"]]))
+    assert "new" in files.read_text("a.xlsx")
+    files.read_text(files.upload("a.xlsx", book).path)
+    assert len(conversions) == 4
+
+
+def kept(layout):
+    return sorted(path.name for path in layout.home.rglob("*.text"))
+
+
+def test_converted_text_is_purged_capped_and_swept(on_disk):
+    files = router(layout := on_disk(text={"cache_max_mb": 30 / 2**20}))
+    for name in ("first page", "second page"):
+        files.read_text(files.write("a.pdf", last := documents.pdf(name)).path)
+    assert kept(layout) == [f"1-{hashlib.sha256(last).hexdigest()}.text"]
+    assert not Sweeper(layout).run_once()["documents"].deleted
+    assert len(Sweeper(layout).run_once(days_on(8))["documents"].deleted) == 1
+    files.read_text("a.pdf")
+    files.purge("a.pdf")
+    assert kept(layout) == []
+
+
+def test_reading_a_mounted_document_writes_nothing_beside_it(on_disk, project):
+    before = snapshot(plant(project, {"a.pdf": documents.pdf("x")}))
+    assert mounted(on_disk(), project).grep("x").matches[0].line == 2
+    assert snapshot(project) == before
