@@ -41,7 +41,9 @@ class Sweeper:
     """
 
     def __init__(self, layout: Layout, *, spaces: Mapping[str, Iterable[Declared]] | None = None) -> None:
-        if not isinstance(spaces, Mapping | None):
+        if not isinstance(spaces, Mapping | None) or not all(
+            isinstance(each, Iterable) for each in (spaces or {}).values()
+        ):
             raise ConfigError("spaces must map each agent to a list of its spaces.")
         self._layout, self._spaces = layout, {agent: list(declared) for agent, declared in (spaces or {}).items()}
         self._own = home_volume(layout, layout.data_dir).child("sweeper")

@@ -35,7 +35,7 @@ from echo_storage.errors import (
 )
 from echo_storage.units import human_size
 from echo_storage.volume import Held, Volume
-from echo_storage.volume.streams import spooled
+from echo_storage.volume.streams import sha256_of, spooled
 
 _FINALIZE_TRIES = 20
 
@@ -73,9 +73,15 @@ class Report:
             with self._unless_overtaken():
                 return spooled(chunk.data for chunk in self.journal.chunks(status.next_sequence))
         try:
-            return self._folder.open(CONTENT)
+            stream = self._folder.open(CONTENT)
         except NotFoundError:
             raise not_found(self._id) from None
+        with contextlib.ExitStack() as on_failure:
+            if sha256_of(on_failure.enter_context(stream)) != self._live().sha256:
+                raise CorruptError(f"The artifact {self._id} is damaged. Create a new one.")
+            stream.seek(0)
+            on_failure.pop_all()
+        return stream
 
     def append(self, data: bytes, sequence: int, max_bytes: float, *, repeatable: bool) -> Artifact | None:
         """None if `sequence` is not the next. A `repeatable` append that is already there counts as done."""

@@ -3,12 +3,15 @@
 import codecs
 import itertools
 import json
+import re
 from collections.abc import Iterator
 
 from echo_storage.errors import InvalidArgumentError
 from echo_storage.text.media import extension
 
 _ADVICE = "It is still a draft: append what is missing, or create a new artifact."
+# Python refuses to make an integer of thousands of digits, and shortening a run of them changes no syntax.
+_LONG_NUMBER = re.compile(rb"(?<=[0-9])[0-9]{8,}")
 
 
 def check_syntax(filename: str, parts: Iterator[bytes]) -> None:
@@ -26,11 +29,11 @@ def _check_json(filename: str, parts: Iterator[bytes]) -> None:
         for sequence, part in enumerate(parts):
             place = f"chunk {sequence}"
             if part:  # To the parser, nothing means the end.
-                parser.send(part)
+                parser.send(_LONG_NUMBER.sub(b"1111", part))
             events.clear()
         place = "its end"
         parser.close()
-    except (ijson.JSONError, UnicodeError, ArithmeticError) as error:
+    except (ijson.JSONError, ValueError, ArithmeticError, SystemError) as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise InvalidArgumentError(f"{filename} is not valid JSON at {place} ({cause}). {_ADVICE}") from None
 

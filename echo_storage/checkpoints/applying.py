@@ -47,7 +47,7 @@ class Applier:
         try:
             for step in steps:
                 if not (stuck and stuck.intersection(_lineage(step.key))):
-                    step = step if step.kept else step._replace(kept=self._attempt(step))
+                    step = step if step.kept else step._replace(kept=self._attempt(step, begun=bool(outcome.written)))
                     outcome.add(self._volume.show(step.key), step)
                     if step.kept and not (step.old and step.new and step.old.kind == step.new.kind == "folder"):
                         stuck.add(step.key)
@@ -57,7 +57,7 @@ class Applier:
                 with contextlib.suppress(NotFoundError, AccessDeniedError, InvalidPathError):
                     self._volume.set_mode(key, self._modes[key])
 
-    def _attempt(self, step: Step) -> str:
+    def _attempt(self, step: Step, *, begun: bool) -> str:
         """Take a step, or say why the path is kept."""
         try:
             self._open_up(step.key.rpartition("/")[0])
@@ -66,6 +66,10 @@ class Applier:
                 self._remove(step.key, step.old)
             else:
                 self._write(step.key, step.old, step.new)
+        except BusyError as error:
+            if not (begun and step.rewinds_database):
+                raise
+            return str(error)
         except ConflictError:
             return HOLDS_KEPT if step.old and step.old.kind == "folder" else CHANGED
         except (AccessDeniedError, InvalidPathError, NotFoundError) as error:

@@ -35,7 +35,7 @@ def live(volume: Volume) -> Read:
 def changes(objects: Objects, old: str, new: str, read_new: Read, encodings: Sequence[str]) -> Iterator[Change]:
     """What either side left out is not compared."""
     found: dict[str, tuple[Item | None, Item | None]] = {}
-    for step in plan(functools.partial(trees.load_tree, objects), old, new):
+    for step in plan(functools.partial(trees.load_differences, objects), old, new):
         if not any(item and item.kind == "skipped" for item in (step.old, step.new)):
             before, after = found.get(step.key, (None, None))
             found[step.key] = (before or step.old, after or step.new)

@@ -26,7 +26,7 @@ def export(vault: Vault, manifest: Manifest, folder: LocalVolume, *, progress: b
         raise ConflictError(f"{folder.label} is not empty. Export into a new folder.")
     state = vault.catalog.state(manifest)
     check_checkpoint(vault, manifest, extras=True)
-    load, outcome = functools.partial(trees.load_tree, vault.objects), Outcome()
+    load, outcome = functools.partial(trees.load_differences, vault.objects), Outcome()
     extras = load(manifest.extras)
     items = {"files": Item("folder", 0o700, 0, manifest.files)} | {
         key: extras.get(name) for name, key in _EXTRAS.items()

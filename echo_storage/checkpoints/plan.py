@@ -3,14 +3,14 @@
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
-from echo_storage.checkpoints.scan import PROTECTED
-from echo_storage.checkpoints.trees import MAX_DEPTH, Item, Tree
+from echo_storage.checkpoints.scan import BESIDE_SKIPPED, PROTECTED
+from echo_storage.checkpoints.trees import MAX_DEPTH, Item, Tree, database_of
 from echo_storage.errors import CorruptError
 from echo_storage.volume import join
 
 HOLDS_KEPT = "holds something that is kept"
 
-Load = Callable[[str], Tree]
+Load = Callable[[str | None, str | None], list[Tree]]  # Two trees by their refs, less what they hold alike.
 
 
 class Step(NamedTuple):
@@ -21,19 +21,29 @@ class Step(NamedTuple):
     new: Item | None
     kept: str = ""
 
+    @property
+    def rewinds_database(self) -> bool:
+        return bool(self.old and self.new and self.old.kind == self.new.kind == "database")
+
 
 def plan(load: Load, current: str, target: str, only: Collection[str] | None = None) -> list[Step]:
     """The steps in the order to take them. Equal subtrees are not entered."""
-    return list(_folder(load, "", load(current), load(target), only))
+    return list(_folder(load, "", current, target, only))
 
 
-def _folder(load: Load, key: str, current: Tree, target: Tree, only: Collection[str] | None) -> Iterator[Step]:
+def _folder(load: Load, key: str, old: str | None, new: str | None, only: Collection[str] | None) -> Iterator[Step]:
     if key.count("/") > MAX_DEPTH:
         raise CorruptError("A stored folder is nested deeper than any checkpoint's. Run verify().")
+    current, target = load(old, new)
     # What goes comes first: a database's old side files, or a name that a case-blind disk takes for a new one.
     for name in sorted(current.keys() | target.keys(), key=lambda name: (name in target, name)):
         path = join(key, name)
-        if only is None or path in only:
+        owners = (tree.get(database_of(name)) for tree in (current, target))
+        if any(owner and owner.kind == "skipped" for owner in owners):
+            # A log of another age would damage the database beside it.
+            if only is None or path in only:
+                yield Step(path, current.get(name), target.get(name), BESIDE_SKIPPED)
+        elif only is None or path in only:
             yield from entry(load, path, current.get(name), target.get(name))
         elif any(each.startswith(path + "/") for each in only):
             yield from _on_the_way(load, path, current.get(name), target.get(name), only)
@@ -47,7 +57,7 @@ def entry(load: Load, key: str, old: Item | None, new: Item | None) -> Iterator[
         if old:
             yield Step(key, old, new, f"was left out of that checkpoint, as it {new.ref}")
     elif old and not new:
-        inside = list(_folder(load, key, _inside(load, old), {}, None))
+        inside = list(_folder(load, key, _inside(old), None, None))
         yield from inside
         yield Step(key, old, None, HOLDS_KEPT if any(step.kept for step in inside) else "")
     elif old and new and old != new and not _changes_in_place(old, new):
@@ -57,12 +67,12 @@ def entry(load: Load, key: str, old: Item | None, new: Item | None) -> Iterator[
     elif new and old != new:
         if not (old and new.kind == "folder" and old.mode == new.mode):
             yield Step(key, old, new)
-        yield from _folder(load, key, _inside(load, old), _inside(load, new), None)
+        yield from _folder(load, key, _inside(old), _inside(new), None)
 
 
 def _on_the_way(load: Load, key: str, old: Item | None, new: Item | None, only: Collection[str]) -> Iterator[Step]:
     """A folder above a chosen path. It is made if it is needed, and otherwise left as it is."""
-    inside = list(_folder(load, key, _inside(load, old), _inside(load, new), only))
+    inside = list(_folder(load, key, _inside(old), _inside(new), only))
     if any(item and item.kind == "skipped" for item in (old, new)):
         yield from entry(load, key, old, new)
         return
@@ -76,5 +86,5 @@ def _changes_in_place(old: Item, new: Item) -> bool:
     return old.kind == new.kind != "link" or {old.kind, new.kind} == {"file", "large"}
 
 
-def _inside(load: Load, item: Item | None) -> Tree:
-    return load(item.ref) if item and item.kind == "folder" else {}
+def _inside(item: Item | None) -> str | None:
+    return item.ref if item and item.kind == "folder" else None

@@ -27,7 +27,9 @@ class Pruner:
         self._problems: list[str] = []
         self._deleted: list[str] = []
         newest = {each.workspace: each.id for each in reversed(self._kept)}
-        self._spared = {*newest.values(), *vault.being_restored()}
+        # Or a run of restores would push out the only checkpoint that has a state.
+        newest_own = {each.workspace: each.id for each in reversed(self._kept) if each.kind == "host"}
+        self._spared = {*newest.values(), *newest_own.values(), *vault.being_restored()}
 
     def run(self, *, evict: bool = True) -> SweepReport:
         if not evict:

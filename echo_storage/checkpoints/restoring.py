@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from echo_storage.checkpoints.subject import DATABASE, Subject
 from echo_storage.checkpoints.trees import Item
 from echo_storage.checkpoints.vault import Vault
 from echo_storage.checkpoints.verifying import check_checkpoint
-from echo_storage.errors import CorruptError, NotFoundError, quoted
+from echo_storage.errors import BusyError, CorruptError, NotFoundError, quoted
 from echo_storage.progress import progress_bar
 from echo_storage.volume import LocalVolume
 
@@ -40,7 +41,7 @@ class Restorer:
     def __init__(self, vault: Vault, subject: Subject, target: Manifest, request: Request) -> None:
         self._vault, self._objects, self._subject = vault, vault.objects, subject
         self._target, self._request = target, request
-        self._load = functools.partial(trees.load_tree, vault.objects)
+        self._load = functools.partial(trees.load_differences, vault.objects)
         self._undo = self._interrupted()
 
     def run(self, *, progress: bool) -> Restore:
@@ -65,7 +66,7 @@ class Restorer:
         )
 
     def _apply(self, scan: Scan, jobs: list[_Job], outcome: Outcome, progress: bool) -> None:
-        vault, key = self._vault, self._subject.key
+        vault, key, resumed = self._vault, self._subject.key, self._undo is not None
         if self._undo is None:
             label = f"Before restoring {self._target.id}"
             self._undo = taking.record(vault, self._subject, scan, kind="undo", label=label, state=b"null")
@@ -74,8 +75,15 @@ class Restorer:
             for leftover in scan.temporary:
                 jobs[0].volume.erase(leftover)
         with progress_bar(progress, "Restore", "changes", sum(len(job.steps) for job in jobs)) as advance:
-            for job in jobs:
-                Applier(vault, job.volume, functools.partial(self._save_database, job)).run(job.steps, outcome, advance)
+            try:
+                # Live databases go first: one that stays locked then stops a restore that has changed nothing.
+                for live, job in itertools.product((True, False), jobs):
+                    steps = [step for step in job.steps if step.rewinds_database == live]
+                    Applier(vault, job.volume, functools.partial(self._save_database, job)).run(steps, outcome, advance)
+            except BusyError:
+                if not (resumed or outcome.written or outcome.removed):
+                    vault.end_restore(key)
+                raise
         vault.end_restore(key)
 
     def _interrupted(self) -> Manifest | None:
@@ -93,7 +101,7 @@ class Restorer:
         if files := self._subject.files():
             only = None if self._request.paths is None else set(self._request.paths)
             yield _Job(files[0], plan(self._load, scan.files, self._target.files, only))
-        current, target = self._load(scan.extras), self._load(self._target.extras)
+        current, target = (trees.load_tree(self._objects, ref) for ref in (scan.extras, self._target.extras))
         for name, (volume, key) in self._subject.extras().items():
             old, new = current.get(name), target.get(name)
             if self._request.database if name == DATABASE else self._request.memory:
@@ -103,6 +111,9 @@ class Restorer:
                     yield _Job(volume, [Step(key, old, new, "is not in that checkpoint")], name)
                 else:
                     yield _Job(volume, list(entry(self._load, key, old, new)), name)
+            elif self._target.kind == "undo" and old != new and (name != DATABASE or (new and new.has_content)):
+                flag = "database" if name == DATABASE else "memory"
+                yield _Job(volume, [Step(key, old, new, f"is shared, and is taken back only with {flag}=True")], name)
 
     def _if_held(self, job: _Job, step: Step) -> Step:
         """On a second run, what was written since the first is not in the undo checkpoint."""

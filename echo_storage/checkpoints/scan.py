@@ -1,12 +1,13 @@
 """Reading a workspace into trees, opening only what changed since the last scan."""
 
 import contextlib
+import json
 import marshal
 import math
 import os
 import stat
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from echo_storage.checkpoints import statcache, trees
 from echo_storage.checkpoints.statcache import StatCache
@@ -27,6 +28,7 @@ from echo_storage.volume.nodes import LocalNode
 
 PROTECTED = "belongs to git or to the agent"
 UNREADABLE = "cannot be read"
+BESIDE_SKIPPED = "belongs to a database that is left out"
 NOT_TAKEN = "was not asked for"
 _SECOND = 10**9
 
@@ -128,40 +130,51 @@ class Scanner:
     ) -> str:
         seen, own = self._old.folders.get(key), self._ignore_file(folder, rows)
         rules, tree, left_out, trusted = _with_file(inherited, key, own), Tree(), {}, set()
-        unchanged, before = (
-            (set(marshal.loads(seen[0])), trees.load_tree(self._objects, seen[4])) if seen else (set(), {})
-        )
-        same_rules = seen is not None and seen[1:3] == (inherited.digest, own)
-        for row in sorted(rows):  # Sorted, so that a database comes before its side files.
-            name, path, old = row[0], join(key, row[0]), before.get(row[0])
+        known = self._unchanged(seen, rows) if seen else {}
+        carried = known if seen and seen[1:3] == (inherited.digest, own) else {}
+        # Sorted, so that a database comes before its side files.
+        for row in sorted(row for row in rows if row[0] not in carried):
+            name, path = row[0], join(key, row[0])
             if is_temporary(name):
                 self._temporary.append(path)
                 continue
-            if name.endswith(SIDE_FILES) and (owner := tree.get(name.rpartition("-")[0])) and owner.kind == "database":
+            owner = tree.get(trees.database_of(name))
+            if owner and owner.kind == "database":
                 left_out[path] = "is taken as a part of its database"
                 continue
-            known = old if row in unchanged and old and old.kind in ("file", "large", "link") else None
-            if not (known and same_rules) and (reason := self._why_not(path, row, rules)):
+            if reason := (BESIDE_SKIPPED if owner and owner.kind == "skipped" else self._why_not(path, row, rules)):
                 item: Item | None = skipped(reason)
             elif stat.S_ISDIR(row[1]):
                 ref = inner[name] if name in inner else self._subfolder(folder, name, key, rules)
                 item = Item("folder", stat.S_IMODE(row[1]), 0, ref) if ref else skipped(UNREADABLE)
             else:
-                item = known or self._leaf(LocalNode(self._volume, folder, path, name, "file"), row)
+                item = (
+                    Item(*known[name])
+                    if name in known
+                    else self._leaf(LocalNode(self._volume, folder, path, name, "file"), row)
+                )
             if item:
                 tree[name] = item
                 if item.kind == "skipped":
                     left_out[path] = item.ref
                 if self._can_trust(row, item):
                     trusted.add(name)
-        ref, folders = (
-            trees.store_tree(self._objects, tree),
-            {name: item.ref for name, item in tree.items() if item.kind == "folder"},
-        )
+        ref = trees.store_tree(self._objects, carried | tree)
+        folders = {name: item.ref for name, item in tree.items() if item.kind == "folder"}
+        trusted.update(carried)
         signature = marshal.dumps([row for row in rows if row[0] in trusted], 2)
         self._new.folders[key] = (signature, inherited.digest, own, len(trusted) == len(rows), ref, folders, left_out)
         self._skipped.update(left_out)
         return ref
+
+    def _unchanged(self, seen: statcache.Seen, rows: list[Row]) -> dict[str, Any]:
+        """The stored items of the files whose rows are as they were. We wrote that tree, so it needs no checks."""
+        before = json.loads(self._objects.get(bytes.fromhex(seen[4])))
+        return {
+            row[0]: item
+            for row in set(marshal.loads(seen[0])).intersection(rows)
+            if (item := before[row[0]])[0] in ("file", "large", "link") and not row[0].endswith(SIDE_FILES)
+        }
 
     def _why_not(self, path: str, row: Row, rules: _Rules) -> str | None:
         is_dir = stat.S_ISDIR(row[1])

@@ -19,6 +19,7 @@ from echo_storage.checkpoints.vault import Vault, open_vault
 from echo_storage.checkpoints.verifying import find_damage
 from echo_storage.errors import CorruptError, InvalidPathError, NewerFormatError, StorageError, quoted, require_text
 from echo_storage.layout import Layout, home_volume
+from echo_storage.layout.layout import absolute
 from echo_storage.progress import progress_bar
 from echo_storage.records import to_json
 from echo_storage.retention import SweepReport
@@ -117,7 +118,7 @@ class CheckpointStore:
 
     def export(self, id: str | Checkpoint, folder: PathLike, *, progress: bool = False) -> Path:
         """Write a checkpoint into a new or empty folder, as plain files and a full SQL dump."""
-        path = Path(folder).expanduser().absolute()
+        path = absolute("folder", folder)
         with open_vault(self._volume, change=False) as vault:
             exporting.export(
                 vault, self._find(vault, id), home_volume(self._layout, path, str(path)), progress=progress
@@ -165,7 +166,7 @@ class CheckpointStore:
         if paths is None:
             return None
         keys = set()
-        for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        for given in paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]:
             path = PurePath(given if isinstance(given, os.PathLike) else require_text("A path", given))
             for root in [Path(each) for each in (self._layout.workspace, self._subject.workspace) if each]:
                 path = path.relative_to(root) if path.is_relative_to(root) else path

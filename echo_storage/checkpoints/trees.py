@@ -14,12 +14,14 @@ from echo_storage.records import from_json
 from echo_storage.units import MB
 from echo_storage.volume import join
 from echo_storage.volume.commit import is_temporary
+from echo_storage.volume.descriptors import SIDE_FILES
 
 FILE_BLOCK = MB
 DATABASE_BLOCK = 8192  # A pair of pages: scattered inserts then cost little, and the list of blocks stays short.
 MAX_DEPTH = 200
 HEX_DIGEST = re.compile("[0-9a-f]{64}")
 _DIGEST = 32
+_NOT_HOST_TEXT = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 
 
 class Item(NamedTuple):
@@ -54,6 +56,11 @@ def is_protected(name: str) -> bool:
     return disk_name(name) in (WORKSPACE_DATA, *GIT)
 
 
+def database_of(name: str) -> str:
+    """The database whose log or journal this would be, if it is named like one."""
+    return name.rpartition("-")[0] if name.endswith(SIDE_FILES) else ""
+
+
 def digest_only(data: bytes | memoryview) -> bytes:
     return hashlib.sha256(data).digest()
 
@@ -66,10 +73,27 @@ def load_tree(objects: Objects, ref: str) -> Tree:
     return parse_tree(objects.get(bytes.fromhex(ref)))
 
 
+def load_differences(objects: Objects, *refs: str | None) -> list[Tree]:
+    """Two trees without what a restore has no need to look at: what both hold alike."""
+    old, new = (_entries(objects.get(bytes.fromhex(ref))) if ref else {} for ref in refs)
+    for name in [name for name, item in old.items() if item == new.get(name)]:
+        if isinstance(old[name], list) and old[name][:1] != ["skipped"]:
+            del old[name], new[name]
+    return [_checked(old), _checked(new)]
+
+
 def parse_tree(data: bytes) -> Tree:
-    """A tree in which no name can lead out of its folder, whoever wrote it."""
+    return _checked(_entries(data))
+
+
+def _entries(data: bytes) -> dict[str, Any]:
     found = from_json(data, "A stored folder")
-    if not isinstance(found, dict) or not all(_is_valid(name, item) for name, item in found.items()):
+    return found if isinstance(found, dict) else {"": found}
+
+
+def _checked(found: dict[str, Any]) -> Tree:
+    """A tree in which no name can lead out of its folder, whoever wrote it."""
+    if not all(_is_valid(name, item) for name, item in found.items()):
         raise CorruptError("A stored folder is damaged: it holds an entry that no checkpoint writes. Run verify().")
     return {name: Item(*item) for name, item in found.items()}
 
@@ -86,7 +110,7 @@ def _is_valid(name: str, item: Any) -> bool:
 
 
 def _is_host_text(text: str) -> bool:
-    return bool(text) and not re.search("[\0\ud800-\udc7f\udd00-\udfff]", text)
+    return bool(text) and not _NOT_HOST_TEXT.search(text)
 
 
 def with_item(objects: Objects, ref: str, key: str, item: Item) -> str:

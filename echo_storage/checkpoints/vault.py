@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from echo_storage.volume import LocalVolume
 
 LOCK_SECONDS = 600.0  # The holder may be taking a first checkpoint of a large tree.
 _LEDGER = "store/ledger.json"
+_SCRATCH_NAME = re.compile("[0-9a-f]{16}(-wal|-shm|-journal)?")
 _NEW_LEDGER = {"retired": "", "dropped": False, "collected_bytes": 0, "collections": 0}
 _RESTORING = {"target": str, "undo": str, "request": dict}
 
@@ -55,7 +57,9 @@ class Vault:
 
     def clear_leftovers(self) -> None:
         """Under the exclusive lock, whatever is half-made belongs to a process that died."""
-        self.scratch.erase()
+        for entry in self.scratch.list():
+            if _SCRATCH_NAME.fullmatch(entry.key):
+                self.scratch.erase(entry.key)
         store = self.volume.child("store", durable=False)
         for entry in store.leftovers():
             store.delete(entry.key)

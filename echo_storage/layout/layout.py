@@ -33,7 +33,7 @@ class Layout(Places):
         *,
         overrides: Mapping[str, Any] | None = None,
     ) -> None:
-        self.home = Path.home() / WORKSPACE_DATA if home is None else _absolute("home", home)
+        self.home = Path.home() / WORKSPACE_DATA if home is None else absolute("home", home)
         self.config_file, self.cache_dir = self.home / "config.yaml", self.home / "cache"
         self._load(workspace, overrides)
 
@@ -76,7 +76,7 @@ class Layout(Places):
         return list(find_problems(self, self._workspace_config(), fix=fix))
 
     def _load(self, workspace: PathLike | None, overrides: Mapping[str, Any] | None) -> None:
-        self.workspace = None if workspace is None else _absolute("workspace", workspace)
+        self.workspace = None if workspace is None else absolute("workspace", workspace)
         if (data := self.workspace_data_dir) and os.path.realpath(data) == os.path.realpath(self.home):
             self.workspace = None
         real = Path(os.path.realpath(self.config_file))  # People link it from their dotfiles.
@@ -106,7 +106,7 @@ class Layout(Places):
             raise ConfigError(str(error)) from error
 
 
-def _absolute(name: str, path: object) -> Path:
+def absolute(name: str, path: object) -> Path:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in str(path):
         raise ConfigError(f"{name} must be a path, not {quoted(path)}.")
     return Path(os.path.abspath(os.path.expanduser(path)))

@@ -17,7 +17,7 @@ from echo_storage.text.file_names import MAX_NAME_BYTES
 from echo_storage.units import utc
 from echo_storage.volume import Entry, Held, Volume
 
-_ID = re.compile(r"([0-9]{19})-[0-9a-f]{8}")
+_ID = re.compile(r"([0-9]{19})-[0-9a-f]{8}(?:-[0-7]{3})?")
 _KEY = re.compile(rf"(.+?)/?\.({_ID.pattern})", re.DOTALL)
 
 
@@ -47,7 +47,8 @@ class History:
         if old is None:
             yield
             return
-        old.preserve(self._volume, key := _version_key(old.key, f"{time.time_ns():019}-{os.urandom(4).hex()}"))
+        mode = "" if (bits := old.own_mode()) is None else f"-{bits:03o}"
+        old.preserve(self._volume, key := _version_key(old.key, f"{time.time_ns():019}-{os.urandom(4).hex()}{mode}"))
         try:
             yield
         except BackendError:  # The change may have taken effect all the same.
@@ -66,12 +67,16 @@ class History:
         return sorted(found, key=lambda version: version.id, reverse=True)
 
     def open(self, key: str, version: Version | str | None) -> IO[bytes]:
-        """A version of a file, by default the newest."""
+        return self.recall(key, version)[0]
+
+    def recall(self, key: str, version: Version | str | None) -> tuple[IO[bytes], int | None]:
+        """A version of a file, by default the newest, and the mode that it had in a mounted folder."""
         chosen = version or next(iter(self.versions(key, below=False)), None)
         version_id = chosen.id if isinstance(chosen, Version) else chosen
         if key and isinstance(version_id, str) and _ID.fullmatch(version_id):
             with contextlib.suppress(NotFoundError):
-                return self._volume.open(_version_key(key, version_id))
+                mode = int(version_id[-3:], 8) if version_id.count("-") == 2 else None
+                return self._volume.open(_version_key(key, version_id)), mode
         which = f"version {quoted(version_id)}" if version else "earlier version"
         raise NotFoundError(f"{self._volume.show(key)} has no {which}. See its history.")
 

@@ -237,8 +237,9 @@ class SpaceRouter:
     def revert(self, path: VirtualPath, version: Version | str | None = None) -> FileInfo:
         """Bring a version back, by default the newest. What it replaces becomes a version in turn."""
         space, key = self._routes.readable(path)
-        with space.history.open(key, version) as stream:
-            return space.write(key, stream, overwrite=True)
+        stream, mode = space.history.recall(key, version)
+        with stream:
+            return space.write(key, stream, overwrite=True, mode=None if space.files.stat(key) else mode)
 
     def purge(self, path: VirtualPath) -> None:
         """Erase a file or folder for good, with its history. Of a mount's root, only the history is erased."""

@@ -126,12 +126,14 @@ class Space:
     def meter(self, key: str) -> Meter:
         return Meter(self.files.show(key), limit(self._config.spaces.max_file_mb, MB))
 
-    def write(self, key: str, content: Content, *, overwrite: bool, if_sha256: str | None = None) -> FileInfo:
+    def write(
+        self, key: str, content: Content, *, overwrite: bool, if_sha256: str | None = None, mode: int | None = None
+    ) -> FileInfo:
         self.check_writable(key)
         meter = self.meter(key)
         chunks = meter(content)
         if not isinstance(content, str) or not overwrite:
-            entry = self.files.put(key, chunks, if_absent=not overwrite, guard=self._guard(key, if_sha256))
+            entry = self.files.put(key, chunks, if_absent=not overwrite, guard=self._guard(key, if_sha256), mode=mode)
             return self.info(entry, meter.sha256)
 
         def change(old: Held | None) -> Iterator[bytes]:

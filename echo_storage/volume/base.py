@@ -66,6 +66,10 @@ class Held(Node):
     def preserve(self, volume: "Volume", key: str) -> None:
         """Keep these bytes, durably, under a new key."""
 
+    def own_mode(self) -> int | None:
+        """The mode of a file whose mode is its owner's choice."""
+        return None
+
 
 # Entered just before a change takes effect, with what is there and the size of what replaces it.
 # It vetoes the change by raising, and sees the exception if the change fails.
@@ -132,8 +136,10 @@ class Volume(ABC):
     def read(self, key: str, start: int = 0, size: int | None = None) -> bytes: ...
 
     @abstractmethod
-    def put(self, key: str, data: Data, *, if_absent: bool = False, guard: Guard = unguarded) -> Entry:
-        """Store a file, whole or not at all, and make its folders."""
+    def put(
+        self, key: str, data: Data, *, if_absent: bool = False, guard: Guard = unguarded, mode: int | None = None
+    ) -> Entry:
+        """Store a file, whole or not at all, and make its folders. `mode` counts where files have one."""
 
     @abstractmethod
     def update(

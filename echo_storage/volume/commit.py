@@ -9,13 +9,15 @@ from collections.abc import Iterable, Iterator
 from echo_storage.volume.base import RESERVED
 from echo_storage.volume.folder import Folder, flush, write_all
 
+_TEMPORARY = re.compile(re.escape(RESERVED) + "[0-9a-f]{16}")
+
 
 def temporary_name() -> str:
     return RESERVED + os.urandom(8).hex()
 
 
 def is_temporary(name: str) -> bool:
-    return re.fullmatch(re.escape(RESERVED) + "[0-9a-f]{16}", name) is not None
+    return _TEMPORARY.fullmatch(name) is not None
 
 
 @contextlib.contextmanager

@@ -89,6 +89,9 @@ class LocalNode(Held):
         with self.open() as stream:
             volume.put(key, blocks(stream), if_absent=True)
 
+    def own_mode(self) -> int | None:
+        return None if self.volume.private else self.volume.mode(self.key) & 0o777
+
     def _descriptor(self) -> tuple[int, int]:
         """A descriptor for reading, and the file's size."""
         if self.kind != "file":

@@ -271,3 +271,19 @@ def test_a_long_list_of_artifacts_says_what_it_left_out(layout):
     for n in range(8):
         tools.call("artifact_create", {"filename": f"{n}.md"})
     assert re.search(r"7\.md\n(?s:.*)And 5 older", tools.call("artifact_status").text)
+
+
+def test_a_number_of_any_length_is_valid_json(layout):
+    store = ArtifactStore(layout)
+    draft = store.create("chat", "a.json")
+    for part in ("[" + "1" * 2900, "1" * 2900 + "]"):
+        store.append("chat", draft.id, part)
+    assert store.finalize("chat", draft.id).size == 5802
+
+
+def test_a_damaged_report_is_not_served(on_disk):
+    store = ArtifactStore(layout := on_disk())
+    report = store.finalize("chat", store.append("chat", store.create("chat", "a.md").id, "hello").id)
+    next(layout.artifacts_dir.rglob("content")).write_text("he")
+    with pytest.raises(CorruptError):
+        store.open("chat", report.id)

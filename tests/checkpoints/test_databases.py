@@ -213,3 +213,42 @@ def test_a_dump_keeps_odd_values_and_row_ids(store, layout, tmp_path):
             rows,
             [7],
         )
+
+
+@pytest.mark.parametrize("ignored_at", ["both", "create", "restore"])
+@pytest.mark.parametrize("closed", [True, False])
+def test_the_log_of_a_database_that_is_left_out_is_left_alone(store, project, ignored_at, closed):
+    plant(project, {".gitignore": "*.db" * (ignored_at != "restore")})
+    with closing(connect(project / "app.db", "PRAGMA journal_mode=WAL; CREATE TABLE t(x)")) as live:
+        taken = store.create()
+        live.executemany("INSERT INTO t VALUES (randomblob(500))", [()] * 300)
+        if closed:
+            live.close()
+        plant(project, {".gitignore": "*.db" * (ignored_at != "create")})
+        result = store.restore(taken)
+        assert {*result.written, *result.removed} <= {".gitignore"}
+    with closing(connect(project / "app.db")) as again:
+        assert again.execute("SELECT count(*) FROM t").fetchone() == (300,)
+
+
+def test_a_locked_database_stops_a_restore_before_it_changes_anything(store, project, monkeypatch):
+    monkeypatch.setattr(databases, "WAIT_SECONDS", 0.1)
+    with closing(connect(project / "m.db", "PRAGMA journal_mode=WAL; CREATE TABLE t(x)")) as live:
+        taken = plant(project, {"a": "old"}) and store.create()
+        plant(project, {"a": "new"})
+        live.executescript("INSERT INTO t VALUES (1); BEGIN IMMEDIATE")
+        with pytest.raises(BusyError):
+            store.restore(taken)
+        assert (project / "a").read_text() == "new"
+        live.execute("INSERT INTO t VALUES (2)").execute("COMMIT")
+        assert store.restore(taken).written == ["a", "m.db"]
+
+
+def test_an_undo_says_what_it_takes_back_only_on_request(layout, store):
+    with closing(connect(layout.database_file, "CREATE TABLE t(x)")) as live:
+        taken = store.create()
+        live.execute("INSERT INTO t VALUES (1)")
+        undo = store.restore(taken, database=True).undo
+        assert "database=True" in store.restore(undo).kept["<home>/echo_agent.db"]
+        store.restore(undo, database=True)
+        assert live.execute("SELECT x FROM t").fetchall() == [(1,)]

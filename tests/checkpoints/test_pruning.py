@@ -80,3 +80,19 @@ def test_what_is_not_ours_is_left(on_disk, layout, project, tmp_path):
     assert report.deleted == (made[1].id,) and "notes.txt" in report.problems[0]
     assert all((layout.checkpoints_dir / name).exists() for name in [*foreign, "chk_20200101_000001/manifest.json"])
     assert store.restore(made[0]).written == ["data"]
+
+
+def test_undo_checkpoints_never_push_out_the_hosts_newest(on_disk):
+    store = CheckpointStore(on_disk(checkpoint={"max_snapshots_per_workspace": 2}))
+    good = store.create(state=1)
+    for _ in range(3):
+        store.restore(good)
+    store.prune()
+    assert [each.kind for each in store.list()] == ["undo", "host"]
+
+
+def test_a_foreign_file_among_the_scratch_files_stays(layout, store):
+    store.create()
+    (notes := layout.checkpoints_dir / "store/scratch/notes.txt").write_text("mine")
+    store.prune()
+    assert notes.exists()

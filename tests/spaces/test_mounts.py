@@ -116,3 +116,12 @@ def test_what_cannot_be_read_is_reported(on_disk, project):
     found = files.grep("hit")
     assert (len(found.matches), list(found.skipped)) == (1, ["/Project/closed", "/Project/locked"])
     (project / "closed").chmod(0o700)
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o755])
+def test_a_deleted_file_comes_back_with_its_mode(on_disk, project, mode):
+    (plant(project, {"a": "x"}) / "a").chmod(mode)
+    files = mounted(on_disk(), project)
+    files.delete("a")
+    files.revert("a")
+    assert (project / "a").stat().st_mode & 0o777 == mode
