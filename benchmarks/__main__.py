@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.harness import MB, source_tree
 
-SUITES = ["files", "spill", "artifacts", "documents", "checkpoints"]
+SUITES = ["files", "spill", "artifacts", "documents", "checkpoints", "state"]
 
 
 def shown(value, unit):

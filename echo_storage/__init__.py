@@ -41,6 +41,17 @@ if TYPE_CHECKING:
         parse_attachments,
     )
     from echo_storage.spill import Page, Spill, SpillStore
+    from echo_storage.state.audit import AuditLog
+    from echo_storage.state.cache import Cache
+    from echo_storage.state.credentials import CredentialStore
+    from echo_storage.state.database import Approval, Chat, Cost, Database, Job, Message, ToolCall
+    from echo_storage.state.knowledge import Document, KnowledgeBase, Passage
+    from echo_storage.state.logs import Logs
+    from echo_storage.state.memory import MemoryStore, Recollection
+    from echo_storage.state.service import Service
+    from echo_storage.state.sessions import SessionStore
+    from echo_storage.state.skills import Skill, SkillStore
+    from echo_storage.state.tasks import Task, TaskList
     from echo_storage.sweeper import Sweeper
     from echo_storage.text.search import GrepResult, Match
     from echo_storage.tools import Toolbox, ToolResult, ToolSpec
@@ -49,17 +60,25 @@ __version__ = "0.1.0"
 __all__ = [
     "AccessDeniedError",
     "AgentSpace",
+    "Approval",
     "Artifact",
     "ArtifactStore",
     "Attachment",
+    "AuditLog",
     "BackendError",
     "BusyError",
+    "Cache",
     "Change",
+    "Chat",
     "Checkpoint",
     "CheckpointStore",
     "ConfigError",
     "ConflictError",
     "CorruptError",
+    "Cost",
+    "CredentialStore",
+    "Database",
+    "Document",
     "EncodingError",
     "FileCard",
     "FileInfo",
@@ -67,9 +86,14 @@ __all__ = [
     "InvalidArgumentError",
     "InvalidPathError",
     "IsAFolderError",
+    "Job",
+    "KnowledgeBase",
     "Layout",
     "LimitError",
+    "Logs",
     "Match",
+    "MemoryStore",
+    "Message",
     "MissingExtraError",
     "NewerFormatError",
     "NotAFolderError",
@@ -77,16 +101,25 @@ __all__ = [
     "NotTextError",
     "OrgSpace",
     "Page",
+    "Passage",
     "PersonalSpace",
     "Problem",
+    "Recollection",
     "Restore",
+    "Service",
+    "SessionStore",
+    "Skill",
+    "SkillStore",
     "SpaceRouter",
     "Spill",
     "SpillStore",
     "StorageError",
     "SweepReport",
     "Sweeper",
+    "Task",
+    "TaskList",
     "TextPage",
+    "ToolCall",
     "ToolResult",
     "ToolSpec",
     "Toolbox",
@@ -98,24 +131,34 @@ __all__ = [
 
 # A program pays only for the stores that it uses: each is imported when its name is first asked for.
 _MODULES = {
-    "artifacts": ("Artifact ArtifactStore"),
-    "checkpoints": ("Change Checkpoint CheckpointStore Restore"),
+    "artifacts": "Artifact ArtifactStore",
+    "checkpoints": "Change Checkpoint CheckpointStore Restore",
     "errors": (
-        "AccessDeniedError BackendError BusyError ConfigError ConflictError CorruptError "
-        "EncodingError InvalidArgumentError InvalidPathError IsAFolderError LimitError "
-        "MissingExtraError NewerFormatError NotAFolderError NotFoundError NotTextError "
-        "StorageError"
+        "AccessDeniedError BackendError BusyError ConfigError ConflictError CorruptError EncodingError "
+        "InvalidArgumentError InvalidPathError IsAFolderError LimitError MissingExtraError "
+        "NewerFormatError NotAFolderError NotFoundError NotTextError StorageError"
     ),
-    "layout": ("Layout Problem Usage"),
-    "retention": ("SweepReport"),
+    "layout": "Layout Problem Usage",
+    "retention": "SweepReport",
     "spaces": (
-        "AgentSpace Attachment FileCard FileInfo OrgSpace PersonalSpace SpaceRouter TextPage "
-        "Version format_attachments parse_attachments"
+        "AgentSpace Attachment FileCard FileInfo OrgSpace PersonalSpace SpaceRouter TextPage Version "
+        "format_attachments parse_attachments"
     ),
-    "spill": ("Page Spill SpillStore"),
-    "sweeper": ("Sweeper"),
-    "text.search": ("GrepResult Match"),
-    "tools": ("Toolbox ToolResult ToolSpec"),
+    "spill": "Page Spill SpillStore",
+    "state.audit": "AuditLog",
+    "state.cache": "Cache",
+    "state.credentials": "CredentialStore",
+    "state.database": "Approval Chat Cost Database Job Message ToolCall",
+    "state.knowledge": "Document KnowledgeBase Passage",
+    "state.logs": "Logs",
+    "state.memory": "MemoryStore Recollection",
+    "state.service": "Service",
+    "state.sessions": "SessionStore",
+    "state.skills": "Skill SkillStore",
+    "state.tasks": "Task TaskList",
+    "sweeper": "Sweeper",
+    "text.search": "GrepResult Match",
+    "tools": "Toolbox ToolResult ToolSpec",
 }
 
 if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one of these.

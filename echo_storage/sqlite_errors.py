@@ -31,6 +31,8 @@ _KINDS: dict[int, tuple[type[StorageError], str]] = {
 def translated(name: str) -> Iterator[None]:
     try:
         yield
+    except (UnicodeEncodeError, OverflowError) as error:
+        raise InvalidArgumentError(f"{name} cannot hold this value: {error}.") from None
     except sqlite3.Error as error:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
         kind, advice = _KINDS.get(code, (BackendError, "failed"))

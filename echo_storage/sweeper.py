@@ -19,6 +19,8 @@ from echo_storage.retention import Candidate, SweepReport, SweepReports, combine
 from echo_storage.spaces.kinds import Declared
 from echo_storage.spaces.sweeping import sweep_conversions, sweep_files, sweep_history
 from echo_storage.spill import SpillStore
+from echo_storage.state.cache import Cache
+from echo_storage.state.logs import Logs
 from echo_storage.units import HOUR, timestamp, utc
 from echo_storage.volume import Volume
 
@@ -62,6 +64,8 @@ class Sweeper:
             "history": _Job(daily, lambda now, dry: sweep_history(layout, now, dry)),
             "documents": _Job(daily, lambda now, dry: sweep_conversions(layout, now, dry)),
             "spaces": _Job(daily, lambda now, dry: sweep_files(layout, self._spaces, now, dry)),
+            "cache": _Job(1, lambda now, dry: Cache(layout).sweep(utc(now), dry_run=dry)),
+            "traces": _Job(daily, lambda now, dry: Logs(layout).sweep(dry_run=dry)),
             "checkpoints": _Job(daily, lambda now, dry: CheckpointStore(layout).prune(dry_run=dry)),
         }
 

@@ -105,3 +105,8 @@ def peak_memory(work):
 
 def days_on(days):
     return datetime.now(UTC) + timedelta(days=days)
+
+
+def needs(what):
+    """Skip for want of something. Where everything is meant to be installed, fail."""
+    (pytest.fail if os.environ.get("ECHO_STORAGE_TEST_ALL") else pytest.skip)(f"This needs {what}.")

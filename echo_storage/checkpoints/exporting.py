@@ -27,7 +27,7 @@ def export(vault: Vault, manifest: Manifest, folder: LocalVolume, *, progress: b
     state = vault.catalog.state(manifest)
     check_checkpoint(vault, manifest, extras=True)
     load, outcome = functools.partial(trees.load_differences, vault.objects), Outcome()
-    extras = load(manifest.extras)
+    extras = trees.load_tree(vault.objects, manifest.extras)
     items = {"files": Item("folder", 0o700, 0, manifest.files)} | {
         key: extras.get(name) for name, key in _EXTRAS.items()
     }

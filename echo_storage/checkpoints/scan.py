@@ -4,7 +4,6 @@ import contextlib
 import json
 import marshal
 import math
-import os
 import stat
 import time
 from typing import Any, NamedTuple
@@ -23,14 +22,13 @@ from echo_storage.volume import join
 from echo_storage.volume.commit import is_temporary
 from echo_storage.volume.descriptors import SIDE_FILES, SQLITE_MAGIC
 from echo_storage.volume.failures import Translated
-from echo_storage.volume.folder import Folder, Row
+from echo_storage.volume.folder import Folder, Row, is_settled
 from echo_storage.volume.nodes import LocalNode
 
 PROTECTED = "belongs to git or to the agent"
 UNREADABLE = "cannot be read"
 BESIDE_SKIPPED = "belongs to a database that is left out"
 NOT_TAKEN = "was not asked for"
-_SECOND = 10**9
 
 
 class Scan(NamedTuple):
@@ -251,7 +249,7 @@ class Scanner:
     def _signature(self, node: LocalNode, row: Row) -> object:
         """What stays the same only while a file, or a database, does. None if it is too early to tell."""
         wal, index = node.folder.row(node.name + "-wal"), b""
-        if not self._is_settled(row):
+        if not is_settled(row, self._started):
             return None
         if wal and wal[2]:
             # A commit shows in the index's header, which may be long after its frames were written.
@@ -265,12 +263,7 @@ class Scanner:
         """Whether the same row next time will mean the same item."""
         if item.kind == "database" or item == skipped(UNREADABLE):
             return False
-        return stat.S_ISDIR(row[1]) or self._is_settled(row)
-
-    def _is_settled(self, row: Row) -> bool:
-        """A file written within a clock tick of this scan could change again and keep its times."""
-        changed = row[4] if os.name == "posix" else row[3]
-        return changed < self._started - (_SECOND // 50 if changed % (_SECOND // 100) else 2 * _SECOND)
+        return stat.S_ISDIR(row[1]) or is_settled(row, self._started)
 
     def _ignore_file(self, folder: Folder, rows: list[Row]) -> bytes:
         if any(row[0] == IGNORE_FILE and stat.S_ISREG(row[1]) for row in rows):

@@ -2,12 +2,21 @@
 
 import logging
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from echo_storage.config import load_config
-from echo_storage.errors import AccessDeniedError, ConfigError, NotFoundError, StorageError, quoted
+from echo_storage.errors import (
+    AccessDeniedError,
+    ConfigError,
+    ConflictError,
+    InvalidPathError,
+    NotFoundError,
+    StorageError,
+    quoted,
+)
 from echo_storage.layout.checkup import Problem, add_ignore_lines, find_problems
 from echo_storage.layout.places import WORKSPACE_DATA, Places, home_folders
 from echo_storage.layout.usage import Usage, measure
@@ -66,6 +75,18 @@ class Layout(Places):
             for key in ("memory", "knowledge/local_docs", "tasks", "sessions"):
                 volume.mkdir(key)
         return self
+
+    def plugin_dir(self, name: str) -> Path:
+        """A plugin's own folder, made if need be."""
+        if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]{0,63}(?<!\.)", name):
+            raise InvalidPathError(
+                f"A plugin's name has up to 64 letters, digits, '_', '-' and '.', unlike {quoted(name)}."
+            )
+        volume = home_volume(self, self.plugins_dir)
+        volume.mkdir(name)
+        if name not in (entry.key for entry in volume.list()):  # This disk is blind to the difference.
+            raise ConflictError(f"Another plugin's name differs from {name} only in case. Rename one.")
+        return self.plugins_dir / name
 
     def usage(self) -> Mapping[str, Usage]:
         """Files and bytes by component, each beside its cap."""

@@ -4,7 +4,7 @@ import contextlib
 import re
 from typing import IO
 
-from echo_storage.errors import LimitError, NotFoundError, NotTextError, StorageError
+from echo_storage.errors import NotFoundError, StorageError
 from echo_storage.retention import Candidate, evict
 from echo_storage.text.documents import Refusal, convert
 from echo_storage.text.documents.formats import Format
@@ -28,7 +28,7 @@ class Conversions:
             text = convert(stream, kind, name)
         except Refusal as refusal:
             self._keep(f"{stem}.{'limit' if refusal.limit else 'refused'}", refusal.reason.encode())
-            raise (LimitError if refusal.limit else NotTextError)(f"{name} {refusal.reason}") from None
+            raise refusal.error(name) from None
         text.seek(0)
         self._keep(f"{stem}.text", blocks(text))
         return text

@@ -59,7 +59,7 @@ class Tool:
 
     def arguments(self, raw: object) -> dict[str, Any]:
         """A model's arguments in the declared types. Null is absent."""
-        given = {name: value for name, value in _as_mapping(raw).items() if value is not None}
+        given = {name: value for name, value in as_mapping(raw).items() if value is not None}
         takes = f"{self.name} takes: {', '.join(self._parameters)}."
         for name in given.keys() - self._parameters.keys():
             raise InvalidArgumentError(f"There is no argument {quoted(name, 40)}. {takes}")
@@ -80,7 +80,7 @@ def tool(
     return lambda run: Tool(run, description, read_only=read_only, destructive=destructive)
 
 
-def _as_mapping(raw: object) -> Mapping[Any, Any]:
+def as_mapping(raw: object) -> Mapping[Any, Any]:
     if isinstance(raw, str | bytes):
         try:
             raw = json.loads(raw, strict=False) if raw.strip() else None

@@ -4,6 +4,7 @@ import contextlib
 import json
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -15,8 +16,10 @@ from echo_storage.spaces import FileCard, SpaceRouter
 from echo_storage.spaces.cards import ARTIFACT, CardStream, Pin, gone
 from echo_storage.spill import SpillStore
 from echo_storage.spill.preview import fits, preview
+from echo_storage.state.audit import AuditLog
 from echo_storage.text.clipping import shorten, well_formed
 from echo_storage.tools import prompt, reading, reports, spilled, writing
+from echo_storage.tools.auditing import Auditor
 from echo_storage.tools.context import Context
 from echo_storage.tools.declaration import ToolSpec
 from echo_storage.tools.memory import Memory
@@ -43,6 +46,7 @@ class Toolbox:
         files: SpaceRouter | None = None,
         spill: SpillStore | None = None,
         artifacts: ArtifactStore | None = None,
+        audit: AuditLog | None = None,
         on_card: Callable[[FileCard], object] | None = None,
         exclude: Iterable[str] = (),
         max_result_bytes: int = 24_000,
@@ -58,6 +62,7 @@ class Toolbox:
             tool.name: tool for store, tools in offered if store for tool in tools if tool.name not in excluded
         }
         self._files, self._spill, self._artifacts, self._on_card = files, spill, artifacts, on_card
+        self._audit = Auditor(audit, session, files) if audit else None
         key = _session_key(require_text("The session", session), files.user if files else None)
         self._context = Context(key, max_result_bytes, Memory(state), files, spill, artifacts)
         # Parallel calls of one turn would otherwise take each other's writes for a stranger's.
@@ -84,10 +89,13 @@ class Toolbox:
 
     def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
         """Run a tool with a model's arguments, as a mapping or as JSON text."""
+        started = time.monotonic()
         try:
             result = self._run(name, arguments)
         except StorageError as error:
             result = ToolResult(str(error), is_error=True, code=error.code)
+        if self._audit:
+            self._audit.record(name, arguments, result, time.monotonic() - started)
         for card in result.cards if self._on_card else ():
             self._announce(card)
         return attrs.evolve(result, text=shorten(well_formed(result.text), self._context.budget))

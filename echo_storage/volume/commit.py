@@ -84,6 +84,28 @@ def unlink(folder: Folder, name: str, *, durable: bool) -> None:
     return None
 
 
+def append_line(folder: Folder, name: str, line: bytes, *, durable: bool) -> None:
+    """Under the folder's lock. Half a line that a crash left is ended first, so that it spoils no other."""
+    fd = folder.open_log(name)
+    try:
+        if size := os.lseek(fd, 0, os.SEEK_END):
+            os.lseek(fd, -1, os.SEEK_END)
+        elif hasattr(os, "fchmod") and os.fstat(fd).st_mode & 0o600 != 0o600:
+            os.fchmod(fd, 0o600)
+        try:
+            write_all(fd, b"\n" * (os.read(fd, 1) not in (b"", b"\n")) + line + b"\n")
+            if durable:
+                flush(fd)
+                if not size:
+                    folder.sync()
+        except OSError:
+            with contextlib.suppress(OSError):
+                os.ftruncate(fd, size)
+            raise
+    finally:
+        os.close(fd)
+
+
 def make_folder(parent: Folder, name: str, *, private: bool, durable: bool) -> bool:
     """Make a folder, and say whether this call was the one that made it."""
     try:

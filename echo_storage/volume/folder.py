@@ -26,7 +26,9 @@ _SAFE = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
 _DIRECTORY = os.O_RDONLY | getattr(os, "O_DIRECTORY", 0)
 # Without O_NONBLOCK, a FIFO swapped in at the last moment would block the open for ever.
 _READ = os.O_RDONLY | _SAFE | getattr(os, "O_NONBLOCK", 0)
+_APPEND = os.O_RDWR | os.O_CREAT | os.O_APPEND | _SAFE
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _SAFE
+_SECOND = 10**9
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 
 Row = tuple[str, int, int, int, int, int]  # Name, mode, size, mtime, ctime and inode.
@@ -36,6 +38,12 @@ def kind_of(status: os.stat_result) -> Kind:
     if sys.platform == "win32" and status.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:
         return "link"
     return _KINDS.get(status.st_mode & 0o170000, "other")
+
+
+def is_settled(row: Row, now_ns: int) -> bool:
+    """Whether any later change will show in the row. Within a tick of the last one, times can repeat."""
+    changed = row[4] if os.name == "posix" else row[3]
+    return changed < now_ns - (_SECOND // 50 if changed % (_SECOND // 100) else 2 * _SECOND)
 
 
 def flush(fd: int) -> None:
@@ -120,6 +128,9 @@ class Folder:
 
     def create_file(self, name: str, mode: int) -> int:
         return os.open(self.path(name), _CREATE, mode, dir_fd=self.fd)
+
+    def open_log(self, name: str) -> int:
+        return os.open(self.path(name), _APPEND, 0o600, dir_fd=self.fd)
 
     def mkdir(self, name: str, mode: int) -> None:
         os.mkdir(self.path(name), mode, dir_fd=self.fd)

@@ -4,6 +4,7 @@ import builtins
 import contextlib
 import errno
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -27,7 +28,7 @@ from echo_storage.volume.base import (
     walk_order,
 )
 from echo_storage.volume.failures import Translated, typed
-from echo_storage.volume.folder import HAS_DIR_FD, Folder, PortableFolder, kind_of
+from echo_storage.volume.folder import HAS_DIR_FD, Folder, PortableFolder, Row, is_settled, kind_of
 from echo_storage.volume.nodes import LocalNode, entry_of, nodes_in
 
 _TRIES = 8  # A sweep may remove an empty folder between our opening it and writing in it.
@@ -192,6 +193,29 @@ class LocalVolume(Volume):
                 folder = stack.enter_context(self.folder(key, made=[]))
                 stack.enter_context(folder.locked(timeout, shared=shared))
             yield
+
+    def append_line(self, key: str, line: bytes) -> None:
+        parent, name = self._place(key)
+        with Translated(self, key), self._made(parent) as folder, folder.locked(LOCK_SECONDS):
+            self._replaceable(folder, key, name, if_absent=False)
+            commit.append_line(folder, name, line, durable=self.durable)
+
+    def address(self, key: str) -> str:
+        """What tells a key from every other volume's."""
+        return "/".join((self._root, *self._prefix, key))
+
+    def stamp(self, key: str, *, ours: bool = False) -> Row | None:
+        """What stays equal only while an entry is unchanged; None if it is missing, or too new to tell.
+
+        `ours` says that the caller has just written it, and keeps other writers out with a lock.
+        """
+        try:
+            # By path, for speed. Nothing is read, so following a link on the way can do no harm.
+            now, s = time.time_ns(), os.lstat(self.address(key))
+        except OSError:
+            return None
+        row = (key, s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino)
+        return row if ours or is_settled(row, now) else None
 
     def mode(self, key: str) -> int:
         parent, name = self._place(key) if key else ("", ".")

@@ -2,6 +2,8 @@
 
 from typing import IO, NamedTuple
 
+from echo_storage.errors import LimitError, NotTextError, StorageError
+
 PDF, ZIP, COMPOUND = (b"%PDF-", b"PK\3\4", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")
 
 
@@ -31,6 +33,9 @@ class Refusal(Exception):
     def __init__(self, reason: str, *, limit: bool = False) -> None:
         super().__init__(reason)
         self.reason, self.limit = reason, limit
+
+    def error(self, name: str) -> StorageError:
+        return (LimitError if self.limit else NotTextError)(f"{name} {self.reason}")
 
 
 DAMAGED = "is damaged, so it cannot be read. Ask for another copy."

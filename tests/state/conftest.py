@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def layout(on_disk):
+    return on_disk()
