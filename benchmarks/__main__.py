@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.harness import MB, source_tree
 
-SUITES = ["files", "spill", "artifacts", "documents", "checkpoints", "state"]
+SUITES = ["files", "spill", "artifacts", "documents", "checkpoints", "state", "bucket"]
 
 
 def shown(value, unit):

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         StorageError,
     )
     from echo_storage.layout import Layout, Problem, Usage
+    from echo_storage.migration import CopyReport, copy_to_bucket
     from echo_storage.retention import SweepReport
     from echo_storage.spaces import (
         AgentSpace,
@@ -74,6 +75,7 @@ __all__ = [
     "CheckpointStore",
     "ConfigError",
     "ConflictError",
+    "CopyReport",
     "CorruptError",
     "Cost",
     "CredentialStore",
@@ -125,6 +127,7 @@ __all__ = [
     "Toolbox",
     "Usage",
     "Version",
+    "copy_to_bucket",
     "format_attachments",
     "parse_attachments",
 ]
@@ -139,6 +142,7 @@ _MODULES = {
         "NewerFormatError NotAFolderError NotFoundError NotTextError StorageError"
     ),
     "layout": "Layout Problem Usage",
+    "migration": "CopyReport copy_to_bucket",
     "retention": "SweepReport",
     "spaces": (
         "AgentSpace Attachment FileCard FileInfo OrgSpace PersonalSpace SpaceRouter TextPage Version "

@@ -120,7 +120,7 @@ def check_version(found: int, known: int, name: str) -> None:
 def check_format(volume: Volume, version: int, *, create: bool) -> bool:
     """Check the version of a whole folder's arrangement, and say whether it is recorded yet."""
     try:
-        data = volume.read(_FORMAT_FILE)
+        data = volume.read_constant(_FORMAT_FILE)
     except NotFoundError:
         if not create:
             return False

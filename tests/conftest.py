@@ -1,11 +1,14 @@
+import functools
 import itertools
 import os
+import uuid
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from echo_storage import ArtifactStore, Layout, SpillStore, Toolbox
-from tests.support import router
+from tests import bucket
+from tests.support import needs, router
 
 settings.register_profile(
     "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -37,18 +40,35 @@ def on_disk(tmp_path, project):
     return lambda **overrides: Layout(tmp_path / "home", project, overrides=overrides)
 
 
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    if not bucket.is_installed():
+        needs(bucket.HOW)
+    with bucket.Server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture(params=["disk", "bucket"])
+def new_storage(request):
+    """Gives the `storage` settings of an empty place on each call."""
+    if request.param == "disk":
+        return dict
+    port = request.getfixturevalue("s3").port
+    return lambda: bucket.storage(port, uuid.uuid4().hex)
+
+
 @pytest.fixture
-def configured(on_disk):
+def configured(on_disk, new_storage):
     """Like `on_disk`, for tests that hold wherever the stores keep their data."""
-    return on_disk
+    return functools.partial(on_disk, storage=new_storage())
 
 
 @pytest.fixture
-def fresh(tmp_path):
+def fresh(tmp_path, new_storage):
     """Builds a layout with an empty home on each call, for property tests."""
     numbers = itertools.count()
     return lambda **overrides: Layout(
-        tmp_path / f"home{next(numbers)}", None, overrides={"storage": {"fsync": False}, **overrides}
+        tmp_path / f"home{next(numbers)}", None, overrides={"storage": {"fsync": False, **new_storage()}, **overrides}
     )
 
 

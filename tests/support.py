@@ -16,6 +16,7 @@ from echo_storage import AgentSpace, OrgSpace, PersonalSpace, SpaceRouter
 MB = 1 << 20
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["pytest", "hypothesis", "echo_storage.tools"])
+disk_only = pytest.mark.parametrize("new_storage", ["disk"], indirect=True)
 not_root = pytest.mark.skipif(os.geteuid() == 0, reason="root may read anything")
 
 

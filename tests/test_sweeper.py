@@ -20,7 +20,7 @@ from echo_storage import (
 )
 from echo_storage.layout import home_volume
 from echo_storage.volume import LocalVolume
-from tests.support import MB, days_on, killed, plant, router, snapshot
+from tests.support import MB, days_on, disk_only, killed, plant, router, snapshot
 
 HOUR = 3600
 
@@ -58,6 +58,7 @@ def spoil(folder, how, outside):
 SPOILS = ["near miss", "mismatch", "link", "foreign file", "foreign folder", "inner link", "damaged", "no manifest"]
 
 
+@disk_only
 @given(
     st.lists(
         st.tuples(st.sampled_from([None] * 6 + SPOILS), st.booleans(), st.sampled_from([0, 2, 100, 800])), max_size=8
@@ -105,6 +106,7 @@ FOREIGN = [
 ]
 
 
+@disk_only
 @given(
     st.lists(st.tuples(st.sampled_from("uv"), st.sampled_from(["a", "d/b"]), st.integers(0, 60)), max_size=12),
     st.sets(st.sampled_from(FOREIGN)),

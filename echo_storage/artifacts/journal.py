@@ -115,7 +115,7 @@ class Journal:
                 hasty.delete(chunk_key(sequence))
 
     def _has(self, sequence: int) -> bool:
-        return self._folder.stat(chunk_key(sequence)) is not None
+        return self._folder.has_file(chunk_key(sequence))
 
 
 def chunk_key(sequence: int) -> str:

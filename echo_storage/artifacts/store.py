@@ -28,11 +28,11 @@ from echo_storage.text.clipping import well_formed
 from echo_storage.text.encodings import UTF8, encode
 from echo_storage.text.file_names import safe_name
 from echo_storage.units import DAY, MB, limit, timestamp
-from echo_storage.volume.base import LOCK_SECONDS
 
 log = logging.getLogger("echo_storage")
 
 MAX_TITLE_CHARS = 500
+_CONTENDED_SECONDS = 120.0
 _MAX_REMEMBERED = 1000
 
 
@@ -73,7 +73,7 @@ class ArtifactStore:
             raise ConflictError(
                 f"Sequence {sequence} is taken by other text, or out of order. The next sequence is {expected}."
             )
-        deadline = time.monotonic() + LOCK_SECONDS
+        deadline = time.monotonic() + _CONTENDED_SECONDS
         sequence = self._next[id] if id in self._next else self._next_sequence(report, id)
         while not (done := report.append(data, sequence, max_bytes, repeatable=False)):
             if time.monotonic() > deadline:

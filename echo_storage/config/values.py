@@ -107,7 +107,9 @@ def encodings(value: object) -> tuple[str, ...]:
 
 
 def bucket_url(value: object) -> str:
-    if not isinstance(value, str) or not re.fullmatch(r"s3://[^/@\s]+(/.*)?", value):
+    if not isinstance(value, str) or not re.fullmatch(
+        r"s3://[a-zA-Z0-9._-]+(/(?!\.\.?(/|$))[^/\x00-\x1f\x7f]+)*/?", value
+    ):
         raise ValueError("like s3://bucket/prefix")
     return value
 

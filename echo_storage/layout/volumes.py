@@ -14,8 +14,19 @@ def home_volume(places: Places, folder: Path, label: str | None = None) -> Local
 
 
 def shared_volume(places: Places, folder: Path) -> Volume:
-    """A folder of the home that several hosts may share."""
-    return home_volume(places, folder)
+    """A folder of the home that several hosts may share: in the bucket, if there is one."""
+    if (url := places.config.storage.url) is None:
+        return home_volume(places, folder)
+    from echo_storage.volume.bucket import ObjectVolume, connect
+
+    bucket, _, prefix = url.removeprefix("s3://").partition("/")
+    root = ObjectVolume(connect(bucket, places.config.storage.options), prefix.strip("/"))
+    return root.child(folder.relative_to(places.home).as_posix(), label=folder.name)
+
+
+def both_volumes(places: Places, folder: Path) -> list[Volume]:
+    """Wherever some of a shared folder is: what belongs to mounts stays on this disk."""
+    return [shared_volume(places, folder), *[home_volume(places, folder)] * bool(places.config.storage.url)]
 
 
 def host_volume(places: Places, folder: Path, label: str) -> LocalVolume:

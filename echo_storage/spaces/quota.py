@@ -44,7 +44,7 @@ class Quota:
     @functools.cached_property
     def _tracked(self) -> bool:
         """A router that declares no quota still keeps the total right for those that do."""
-        return self._declared or self._own.stat(_TOTAL) is not None
+        return self._declared or self._own.has_file(_TOTAL)
 
     def _add(self, held: Held | None, growth: int, *, enforce: bool) -> bytes:
         total, now = _parse(held), time.time()

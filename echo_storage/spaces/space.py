@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import IO
 
 from echo_storage.errors import AccessDeniedError, ConflictError, InvalidPathError, NotFoundError, NotTextError
-from echo_storage.layout import Layout, host_volume, shared_volume
+from echo_storage.layout import Layout, home_volume, host_volume, shared_volume
 from echo_storage.names import digest
 from echo_storage.records import check_format
 from echo_storage.spaces.content import Content, Meter
@@ -47,7 +47,7 @@ class Space:
         self.writable = not isinstance(declared, OrgSpace) or declared.writable
         directory = None if isinstance(declared, PersonalSpace) else declared.directory
         self.mount = None if directory is None else Mount(layout, directory, self.name)
-        self._all = shared_volume(layout, layout.spaces_dir)
+        self._all = (home_volume if self.mount else shared_volume)(layout, layout.spaces_dir)
         self._format_recorded: bool | None = None
         self.files: Volume
         if self.mount:
@@ -58,7 +58,7 @@ class Space:
             owner = digest(user) if user and is_per_user(declared) else SHARED
             self._address = f"{group_folder(declared, agent)}/{owner}"
             self._own = self._all.child(self._address, label=f"/{self.name}")
-            self.files = self._own.child(FILES, label=f"/{self.name}")
+            self.files = self._own.child(FILES, label=f"/{self.name}", tree=True)
         self.history = History(self._own.child(HISTORY, label=f"/{self.name}"))
         self._conversions = Conversions(self._own.child(TEXT), limit(self._config.text.cache_max_mb, MB))
         self.quota = Quota(

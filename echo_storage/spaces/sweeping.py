@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from echo_storage.errors import ConflictError, NotFoundError
-from echo_storage.layout import Layout, shared_volume
+from echo_storage.layout import Layout
+from echo_storage.layout.volumes import both_volumes
 from echo_storage.records import check_format
 from echo_storage.retention import Candidate, SweepReport, combine, evict
 from echo_storage.spaces import conversions
@@ -20,9 +21,9 @@ _OWNER = re.compile(rf"{SHARED}|[0-9a-f]{{32}}")
 
 
 def sweep_history(layout: Layout, now: float, dry_run: bool) -> SweepReport:
-    volume, config = _spaces(layout), layout.config.spaces
+    config = layout.config.spaces
 
-    def sweep(folder: str) -> SweepReport:
+    def sweep(volume: Volume, folder: str) -> SweepReport:
         def remove(version: Candidate) -> None:
             volume.delete(version.key)
             drop_empty_folders(volume.child(folder), version.key.removeprefix(folder + "/"))
@@ -35,21 +36,25 @@ def sweep_history(layout: Layout, now: float, dry_run: bool) -> SweepReport:
         limits = {"cutoff": now - limit(config.history_days, DAY), "max_bytes": limit(config.history_max_mb, MB)}
         return evict(versions, remove, dry_run=dry_run, problems=problems, **limits)
 
-    return combine(sweep(f"{owner}/{HISTORY}") for owner in _owners(volume))
+    return combine(sweep(volume, f"{owner}/{HISTORY}") for volume in _spaces(layout) for owner in _owners(volume))
 
 
 def sweep_conversions(layout: Layout, now: float, dry_run: bool) -> SweepReport:
-    volume, config = _spaces(layout), layout.config.text
+    config = layout.config.text
+    limits = {"cutoff": now - limit(config.cache_days, DAY), "max_bytes": limit(config.cache_max_mb, MB)}
+    return combine(_sweep_conversions(volume, dry_run, limits) for volume in _spaces(layout))
+
+
+def _sweep_conversions(volume: Volume, dry_run: bool, limits: dict[str, float]) -> SweepReport:
     folders = (f"{owner}/{TEXT}" for owner in _owners(volume))
     found = [
         each for folder in folders if _is_folder(volume, folder) for each in conversions.candidates(volume, folder)
     ]
-    limits = {"cutoff": now - limit(config.cache_days, DAY), "max_bytes": limit(config.cache_max_mb, MB)}
     return evict(found, lambda each: volume.delete(each.key), dry_run=dry_run, problems=(), **limits)
 
 
 def sweep_files(layout: Layout, spaces: Mapping[str, Sequence[Declared]], now: float, dry_run: bool) -> SweepReport:
-    volume, retention = _spaces(layout), dict[tuple[str, bool], float]()
+    volume, retention = _spaces(layout)[0], dict[tuple[str, bool], float]()
     for agent, declared in spaces.items():
         for space in declared:
             if not isinstance(space, OrgSpace) and getattr(space, "directory", None) is None:
@@ -78,10 +83,11 @@ def sweep_files(layout: Layout, spaces: Mapping[str, Sequence[Declared]], now: f
     return combine(reports)
 
 
-def _spaces(layout: Layout) -> Volume:
-    volume = shared_volume(layout, layout.spaces_dir).child("", durable=False)
-    check_format(volume, FORMAT, create=False)
-    return volume
+def _spaces(layout: Layout) -> list[Volume]:
+    volumes = [volume.child("", durable=False) for volume in both_volumes(layout, layout.spaces_dir)]
+    for volume in volumes:
+        check_format(volume, FORMAT, create=False)
+    return volumes
 
 
 def _owners(volume: Volume) -> Iterator[str]:

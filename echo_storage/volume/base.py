@@ -111,14 +111,19 @@ class Volume(ABC):
 
     label = ""
     durable = True
+    tree = False
     _prefix: tuple[str, ...] = ()
 
-    def child(self, key: str, *, label: str | None = None, durable: bool = True) -> Self:
-        """The volume of a folder. Without `durable`, a power cut may undo or damage its writes."""
+    def child(self, key: str, *, label: str | None = None, durable: bool = True, tree: bool = False) -> Self:
+        """The volume of a folder. Without `durable`, a power cut may undo or damage its writes.
+
+        A `tree` has names that people choose. Only there must a folder outlast its files, and bar a file of its name.
+        """
         other = copy.copy(self)
         other._prefix = (*self._prefix, *split(key))
         other.label = self.show(key) if label is None else label
         other.durable = self.durable and durable
+        other.tree = self.tree or tree
         return other
 
     def show(self, key: str) -> str:
@@ -180,7 +185,17 @@ class Volume(ABC):
     def lock(
         self, key: str = "", *, timeout: float = LOCK_SECONDS, shared: bool = False
     ) -> AbstractContextManager[object]:
-        """Exclude other holders, and writers of the files directly in this folder. Not re-entrant."""
+        """Exclude other holders, and writers of the files directly in this folder. Not re-entrant.
+
+        A bucket has no locks, so only what may be approximate can rely on one there.
+        """
+
+    def has_file(self, key: str) -> bool:
+        return (entry := self.stat(key)) is not None and entry.kind == "file"
+
+    def read_constant(self, key: str) -> bytes:
+        """Read what almost never changes. A volume that is far away may remember it for a minute."""
+        return self.read(key)
 
     def prefetch(self, nodes: Iterable[Node]) -> Iterator[Node]:
         """The same nodes. A volume that is far away reads ahead."""

@@ -157,7 +157,7 @@ def test_sessions_are_private_and_can_be_erased(artifacts, layout):
     artifacts.delete_session("chat")
     with pytest.raises(NotFoundError):
         artifacts.append("chat", mine, "late")
-    assert (artifacts.list("chat"), len(stored(layout)[1]), len(volume.list())) == ([], 1, 1)
+    assert (artifacts.list("chat"), len(stored(layout)[1]), len(volume.child("", tree=True).list())) == ([], 1, 1)
 
 
 def _append_many(index, layout, made):

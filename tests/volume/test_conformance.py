@@ -1,16 +1,22 @@
 """What every volume must do."""
 
 import contextlib
+import uuid
 
 import pytest
 
 from echo_storage import ConflictError, InvalidPathError, IsAFolderError, NotAFolderError, NotFoundError
 from echo_storage.volume import LocalVolume
+from echo_storage.volume.bucket import ObjectVolume, connect
+from tests import bucket
 from tests.support import in_threads
 
 
-@pytest.fixture(params=["descriptor", "portable"])
+@pytest.fixture(params=["descriptor", "portable", "bucket"])
 def volume(request, tmp_path):
+    if request.param == "bucket":
+        options = bucket.storage(request.getfixturevalue("s3").port, "")["options"]
+        return ObjectVolume(connect(bucket.BUCKET, options), uuid.uuid4().hex, label="/V").child("", tree=True)
     return LocalVolume(tmp_path / "root", locks=tmp_path / "locks", label="/V", portable=request.param == "portable")
 
 
@@ -97,6 +103,17 @@ def test_folders_outlast_their_files(volume):
         volume.delete("empty")
     volume.delete("empty/inner")
     assert volume.list("empty") == []
+
+
+def test_a_file_may_take_the_name_of_a_folder_that_is_gone(volume):
+    volume.put("a/b/c", b"")
+    volume.erase("a")
+    assert volume.list() == []
+    volume.put("a", b"1", if_absent=True)
+    volume.update("a", lambda old: old.read() + b"2")
+    assert (volume.read("a"), [entry[:3] for entry in volume.list()]) == (b"12", [("a", "file", 2)])
+    volume.delete("a")
+    assert volume.stat("a") is None
 
 
 def test_a_failing_stream_changes_nothing_and_keeps_its_own_error(volume):

@@ -1,0 +1,143 @@
+"""A real S3 server on loopback, and a proxy in front of it that counts, delays and breaks requests."""
+
+import contextlib
+import http.client
+import http.server
+import json
+import os
+import shutil
+import socket
+import subprocess
+import threading
+import time
+
+from obstore.store import S3Store
+
+HOW = "SeaweedFS: `micromamba create -y -p DIR -c conda-forge seaweedfs`, then put DIR/bin on the PATH"
+BUCKET, KEYS = "test-bucket", {"access_key_id": "test-key-id", "secret_access_key": "test-secret"}
+_PORTS = ("master.port", "volume.port", "filer.port", "s3.port")
+
+
+def is_installed():
+    return shutil.which("weed") is not None
+
+
+def storage(port, prefix, **options):
+    """Always with an endpoint and keys, so that no client looks elsewhere for them."""
+    fixed = {"endpoint": f"http://127.0.0.1:{port}", "region": "us-east-1", "allow_http": True, **KEYS}
+    return {"url": f"s3://{BUCKET}/{prefix}", "options": fixed | options}
+
+
+class Server:
+    def __init__(self, folder):
+        self._folder, self._process = folder, None
+        with contextlib.ExitStack() as stack:
+            free = [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(8)]
+        self._ports = dict(zip([*_PORTS, *(name + ".grpc" for name in _PORTS)], free, strict=True))
+        self.port = self._ports["s3.port"]
+        keys = {"accessKey": KEYS["access_key_id"], "secretKey": KEYS["secret_access_key"]}
+        identity = {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *exc):
+        self.kill()
+
+    def start(self):
+        flags = [
+            *("-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-volume.max=30"),
+            *("-master.volumeSizeLimitMB=64", "-s3", "-s3.config=s3.json", "-s3.port.iceberg=0"),
+            *(f"-{name}={port}" for name, port in self._ports.items()),
+        ]
+        with (self._folder / "log").open("a") as log:
+            self._process = subprocess.Popen(
+                ["weed", "server", *flags],
+                cwd=self._folder,
+                stdout=log,
+                stderr=log,
+                env={"PATH": os.environ["PATH"], "HOME": str(self._folder)},
+            )
+        deadline = time.monotonic() + 90
+        while not self._takes_a_write():
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                self.kill()
+                raise RuntimeError((self._folder / "log").read_text()[-2000:])
+            time.sleep(0.2)
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+
+    def client(self):
+        options = storage(self.port, "")["options"]
+        transport = {"allow_http": options.pop("allow_http")}
+        return S3Store(BUCKET, config=options, client_options=transport, retry_config={"max_retries": 0})
+
+    def _takes_a_write(self):
+        with contextlib.suppress(Exception):
+            return self.client().put(
+                f"ready/{time.time()}", b"1", mode="create"
+            )  # An administrator's first write makes the bucket.
+        return False
+
+
+class Proxy(http.server.ThreadingHTTPServer):
+    """`fault(method, path, headers)` may give a status to answer with, or "drop" to lose the server's reply."""
+
+    request_queue_size = 128
+
+    def __init__(self, upstream):
+        super().__init__(("127.0.0.1", 0), _Relay)
+        self.upstream, self.port, self.requests, self.delay = upstream, self.server_port, [], 0
+        self.fault = lambda method, path, headers: None
+        self.ignored = None  # A conditional header that is not to be honoured.
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *exc):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """Clients hang up, as they may."""
+
+    def count(self, work):
+        self.requests.clear()
+        work()
+        return len(self.requests)
+
+
+class _Relay(http.server.BaseHTTPRequestHandler):
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+    def relay(self):
+        body, proxy = self.rfile.read(int(self.headers.get("Content-Length", 0))), self.server
+        proxy.requests.append((self.command, self.path))
+        time.sleep(proxy.delay)
+        if isinstance(fault := proxy.fault(self.command, self.path, self.headers), int):
+            return self.answer(fault, [("Content-Length", "0")], b"")
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", proxy.upstream)) as upstream:
+            upstream.request(self.command, self.path, body, dict(self.headers))
+            reply = upstream.getresponse()
+            data = reply.read()
+        if reply.status == 412 and proxy.ignored and proxy.ignored in self.headers:
+            return self.answer(200, [("Content-Length", "0"), ("ETag", '"0"')], b"")
+        if callable(fault):  # It runs between the server's doing the request and the loss of its reply.
+            fault()
+        if fault:
+            self.close_connection = True
+            return None
+        headers = [each for each in reply.getheaders() if each[0].lower() != "transfer-encoding"]
+        sized = [] if reply.getheader("Content-Length") else [("Content-Length", str(len(data)))]
+        return self.answer(reply.status, headers + sized, data)
+
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
+
+    def answer(self, status, headers, data):
+        self.send_response_only(status)
+        for header in headers:
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(data)
