@@ -18,7 +18,7 @@ from echo_storage.volume.streams import sha256_of
 
 # Mounts stay on this disk, and the rest is counted or converted again.
 _STAYS = re.compile(r"mount-[0-9a-f]{32}|[^/]+/[^/]+/(quota|text)")
-_USERS_FOLDER = re.compile(r"[^/]+/[^/]+/files/.+", re.DOTALL)
+_USERS_FOLDER = re.compile(r"([^/]+/[^/]+/files)/(.+)", re.DOTALL)
 _AT_ONCE, _BATCH = 8, 1000
 
 
@@ -86,17 +86,29 @@ def _entries(local: Volume, spaces: bool) -> Iterator[Entry]:
             yield Entry(node.key, node.kind, 0, 0)
 
 
+def _check_artifact(local: Volume, bucket: Volume, folder: str, ledger: _Ledger) -> None:
+    """An artifact's files belong together, so one that has gone its own way in the bucket gets no more."""
+    if local.show(manifest := f"{folder}/{MANIFEST}") in ledger.hashes and not bucket.tree:
+        keys = [each.key for each in bucket.list(folder)] if bucket.has_file(manifest) else []
+        if not keys or not all(local.show(key) in ledger.hashes or local.has_file(key) for key in keys):
+            raise ConflictError("Its artifact has been written or deleted in the bucket.")
+
+
 def _copy(local: Volume, bucket: Volume, entry: Entry, ledger: _Ledger) -> bool | None:
     """Whether a file had to be copied."""
-    before = ledger.hashes.get(name := local.show(entry.key))
+    before, key = ledger.hashes.get(name := local.show(entry.key)), entry.key
+    if found := _USERS_FOLDER.fullmatch(key):
+        bucket, key = bucket.child(found[1], tree=True), found[2]
     if entry.kind == "folder":
-        if before is None:
-            bucket.mkdir(entry.key)
+        if before != "":
+            bucket.mkdir(key)
             ledger.note(name, "")
         return None
     with local.open(entry.key) as stream:
         if (sha256 := sha256_of(stream)) == before:
             return False
+
+        _check_artifact(local, bucket, entry.key.rpartition("/")[0], ledger)
 
         def change(held: Held | None) -> Iterator[bytes] | None:
             with held.open() if held else contextlib.nullcontext() as theirs:
@@ -106,6 +118,6 @@ def _copy(local: Volume, bucket: Volume, entry: Entry, ledger: _Ledger) -> bool 
             stream.seek(0)
             return None if there == sha256 else blocks(stream)
 
-        written = bucket.update(entry.key, change)
+        written = bucket.update(key, change)
     ledger.note(name, sha256)
     return written is not None

@@ -20,6 +20,7 @@ from echo_storage import (
     InvalidPathError,
     Layout,
     MissingExtraError,
+    NotFoundError,
     SpillStore,
     StorageError,
     Sweeper,
@@ -274,3 +275,27 @@ def test_a_home_is_copied_and_a_second_run_copies_only_what_changed(host, on_dis
     assert copy_to_bucket(host(home=local.home)).copied == 0
     with pytest.raises(ConfigError):
         copy_to_bucket(local)
+
+
+def test_of_two_moves_of_one_file_one_fails_and_leaves_no_copy(host, proxy):
+    (files := router(host(proxy.port))).write("job", "x")
+    proxy.fault = once("PUT", "/files/mine", lambda: router(host()).move("job", "theirs"))
+    with pytest.raises(NotFoundError):
+        files.move("job", "mine")
+    assert files.glob("*") == ["/Workspace/theirs"]
+
+
+def test_a_delete_that_got_no_answer_is_not_sent_again(host, proxy):
+    (files := router(host(proxy.port))).write("a", "x")
+    proxy.fault = once("POST", "delete", 504)
+    proxy.count(lambda: files.delete("a"))
+    assert ([method for method, _ in proxy.requests].count("POST"), files.exists("a")) == (1, False)
+
+
+def test_a_second_copy_keeps_out_of_an_artifact_that_went_on_in_the_bucket(host, on_disk):
+    draft = (artifacts := ArtifactStore(local := on_disk())).create("chat", "a.md").id
+    copy_to_bucket(host(home=local.home))
+    ArtifactStore(host()).append("chat", draft, "theirs")
+    artifacts.finalize("chat", draft)
+    assert len(copy_to_bucket(host(home=local.home)).kept) == 2
+    assert ArtifactStore(host()).open("chat", draft).read() == b"theirs"

@@ -28,7 +28,10 @@ def test_an_untouched_volume_is_an_empty_folder(volume):
     assert (volume.stat("").kind, volume.list(), keys(volume), volume.stat("a")) == ("folder", [], [], None)
 
 
-@pytest.mark.parametrize("key", ["a", "a/b/c.txt", "有 空格/100% #1?.txt", "%41/a+b&c=d", "a*b/[x]{y}^`~|<>\"'"])
+@pytest.mark.parametrize(
+    "key",
+    ["a", "a/b/c.txt", "有 空格/100% #1?.txt", "%41/a+b&c=d", "a.versions/.uploads/\uffff", "a*b/[x]{y}^`~|<>\"'"],
+)
 def test_what_is_put_is_read_and_listed_under_its_own_name(volume, key):
     assert volume.put(key, b"hello").size == 5
     assert volume.read(key) == b"hello"

@@ -1,7 +1,6 @@
 """Requests to a bucket: retried within bounds, with errors that name no bucket, host or key."""
 
 import contextlib
-import functools
 import logging
 import os
 import random
@@ -22,6 +21,7 @@ _TRANSPORT = re.compile(r"allow_|default_(content|headers)|http|pool_|proxy_|r(o
 _TIMEOUTS = {"connect_timeout": "5s", "timeout": "600s"}
 _STATUS = re.compile(r"Error performing \w+ \S+ in \S+ - Server returned non-2xx status code: (\d+)")
 
+_clients: dict[str, "Client"] = {}
 _used_by: dict[str, int] = {}
 
 _Result = TypeVar("_Result")
@@ -35,12 +35,16 @@ class Changed(Exception):
     """A condition failed (412), or raced with another request (409)."""
 
 
-class PastTheEnd(Exception):
+class PastTheEnd(BackendError):
     """A range starts after the object's last byte."""
 
 
 class Unanswered(Exception):
     """The request may or may not have been carried out."""
+
+
+class Declined(Unanswered):
+    """The service asked for the request to be sent again later."""
 
 
 class Client:
@@ -68,14 +72,16 @@ class Client:
             raise AccessDeniedError("The storage service refused access. The host must check its keys.") from None
         except errors.BaseError as error:
             status = int(found[1]) if (found := _STATUS.search(str(error))) else 0
-            if status in (404, 416):
-                raise (Absent if status == 404 else PastTheEnd) from None
+            if status == 404:
+                raise Absent from None
+            if status == 416:
+                raise PastTheEnd("The storage service refused a range. Try again.") from None
             _log(error)
             if "<Code>KeyTooLong" in str(error):
                 raise InvalidPathError("The storage service does not accept so long a name. Shorten it.") from None
             if 300 <= status < 500 and status not in (408, 409, 429):
                 raise BackendError(f"The storage service refused the request ({status}). Tell the host.") from None
-            raise Unanswered from None
+            raise (Declined if status in (409, 429, 503) else Unanswered) from None
 
     def retried(self, request: Callable[[Any], _Result], *, conditional: bool = False) -> _Result:
         """For a request that does no harm twice. Only a `conditional` one can fail its condition."""
@@ -123,13 +129,13 @@ class Client:
 
 def connect(bucket: str, options: Mapping[str, Any]) -> Client:
     """One client for each setting, so that stores built per request share connections."""
-    plain = {name: each if callable(each) or isinstance(each, bool) else str(each) for name, each in options.items()}
-    return _client(bucket, tuple(sorted((name, each) for name, each in plain.items() if options[name] is not None)))
-
-
-@functools.lru_cache(32)
-def _client(bucket: str, options: tuple[tuple[str, Any], ...]) -> Client:
-    return Client(bucket, dict(options))
+    given = {name: each for name, each in sorted(options.items()) if each is not None}
+    if (key := repr((bucket, given))) not in _clients:
+        if str(given.get("endpoint")).startswith("http:") and str(given.get("allow_http")).lower() != "true":
+            raise ConfigError("storage.options has an http:// endpoint. Use https://, or set allow_http.")
+        # YAML reads a key of digits as a number.
+        _clients[key] = Client(bucket, {name: str(each) if type(each) is int else each for name, each in given.items()})
+    return _clients[key]
 
 
 def tries(seconds: float | None = None, most: float = _TRIES, longest: float = 2.0) -> Iterator[int]:

@@ -10,7 +10,17 @@ from typing import IO, Any, NamedTuple, TypeVar
 from echo_storage.errors import BackendError, ConfigError, StorageError
 from echo_storage.units import MB
 from echo_storage.volume.base import RESERVED
-from echo_storage.volume.bucket.client import Absent, Changed, Client, PastTheEnd, Unanswered, tries, unavailable
+from echo_storage.volume.bucket.client import (
+    Absent,
+    Changed,
+    Client,
+    Declined,
+    PastTheEnd,
+    Unanswered,
+    tries,
+    unavailable,
+)
+from echo_storage.volume.bucket.keys import escaped, unescaped
 from echo_storage.volume.bucket.payloads import IN_MEMORY, payload
 from echo_storage.volume.streams import spooled
 
@@ -73,7 +83,7 @@ class Objects:
 
         with contextlib.suppress(Absent):
             while found := self.client.retried(page):
-                yield [(each["path"].removeprefix(prefix), self._listed(each)) for each in found]
+                yield [(unescaped(each["path"].removeprefix(prefix)), self._listed(each)) for each in found]
                 last = found[-1]["path"]
 
     def level(self, path: str) -> tuple[dict[str, Meta], list[str]]:
@@ -82,10 +92,8 @@ class Objects:
             found = self.client.retried(lambda store: store.list_with_delimiter(path))
         except Absent:
             return {}, []
-        files = {
-            each["path"].rpartition("/")[2]: self._listed(each) for each in found["objects"] if each["path"] != path
-        }
-        return files, [each.rpartition("/")[2] for each in found["common_prefixes"]]
+        files = {_name(each["path"]): self._listed(each) for each in found["objects"] if each["path"] != path}
+        return files, [_name(each) for each in found["common_prefixes"]]
 
     def swap(self, path: str, old: Meta | None, body: IO[bytes], *, tombstone: bool = False) -> Meta:
         """Put `body` in the place of exactly `old`, once. Raises `Changed` if something else is there."""
@@ -95,15 +103,14 @@ class Objects:
     def remove(self, path: str, old: Meta) -> None:
         """Delete exactly `old`. Raises `Changed`."""
         started, body = time.monotonic(), os.urandom(TOMBSTONE_BYTES)
-        ours = self.swap(path, old, io.BytesIO(body), tombstone=True)
-        with contextlib.suppress(StorageError):  # Left in place, it still reads as absent.
-            for again in tries(_DELETE_SECONDS):
-                if again and not ((now := self.head(path)) and now.etag == ours.etag):
-                    return
-                if time.monotonic() - started > _DELETE_SECONDS:
-                    return
-                with contextlib.suppress(Unanswered, Changed, Absent):
-                    self.client.once(lambda store: store.delete(path))
+        self.swap(path, old, io.BytesIO(body), tombstone=True)
+        # Left in place, it still reads as absent. A delete that got no answer is not sent again: it may yet arrive,
+        # and only the tombstone keeps it from taking a later write.
+        with contextlib.suppress(StorageError, Unanswered, Absent):
+            for _ in tries(_DELETE_SECONDS):
+                with contextlib.suppress(Declined, Changed):
+                    if time.monotonic() - started < _DELETE_SECONDS:
+                        self.client.once(lambda store: store.delete(path))
                     return
 
     def drop(self, path: str) -> None:
@@ -150,7 +157,7 @@ class Objects:
                     raise ConfigError("The bucket of storage.url does not exist. The host must create it.") from None
                 if (now := self.head(path)) and token in now.writes:
                     return now._replace(size=size) if now.writes[-1] == token else Meta("", size, time.time())
-                if (now and now.etag) != (old and old.etag):
+                if (now and (now.etag, now.writes)) != (old and (old.etag, old.writes)):
                     if in_doubt and not _follows(now, old):
                         break
                     raise Changed
@@ -165,10 +172,9 @@ class Objects:
 
     def _drop_empty_prefix(self, path: str) -> None:
         """SeaweedFS keeps an emptied prefix for some minutes, and refuses a conditional create of its name."""
-        parent, _, name = path.rpartition("/")
-        if name in self.level(parent)[1] and not next(self.pages(path), None):
+        if _name(path) in self.level(path.rpartition("/")[0])[1] and not next(self.pages(path), None):
             for inner in self.level(path)[1]:
-                self._drop_empty_prefix(f"{path}/{inner}")
+                self._drop_empty_prefix(f"{path}/{escaped(inner)}")
             self.drop(path)
 
     def _listed(self, found: Any) -> Meta:
@@ -192,6 +198,10 @@ class Objects:
         if not honoured:
             raise ConfigError("The storage service ignores conditional writes, so it would lose updates. Use another.")
         self.client.honours_conditions = True
+
+
+def _name(path: str) -> str:
+    return unescaped(path.rpartition("/")[2])
 
 
 def _meta(found: Any) -> Meta:

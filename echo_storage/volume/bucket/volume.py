@@ -29,6 +29,7 @@ from echo_storage.volume.base import (
 )
 from echo_storage.volume.bucket import objects
 from echo_storage.volume.bucket.client import Absent, Changed, Client, tries
+from echo_storage.volume.bucket.keys import escaped
 from echo_storage.volume.bucket.nodes import AT_ONCE, HeldObject, ObjectNode, entry_of, prefetched
 from echo_storage.volume.bucket.objects import Meta, Objects
 from echo_storage.volume.streams import spooled
@@ -109,7 +110,8 @@ class ObjectVolume(Volume):
         for node in nodes:
             if node.kind == "folder":
                 self.mkdir(target + node.key.removeprefix(source))
-            else:
+                continue
+            with contextlib.suppress(NotFoundError):
                 self._move_file(node.key, target + node.key.removeprefix(source), False, unguarded)
         for folder in reversed([source, *(node.key for node in nodes if node.kind == "folder")]):
             with contextlib.suppress(NotFoundError):
@@ -221,9 +223,12 @@ class ObjectVolume(Volume):
         def attempt(old: Meta | None, held: Held | None) -> None:
             nonlocal copied
             if old is None or held is None:
-                if copied is None:
-                    raise self.missing(source)
-                return
+                if copied and overwrite:  # What the copy replaced cannot be put back, so the move stands.
+                    return
+                if copied:  # Another caller took the source first.
+                    with contextlib.suppress(Changed):
+                        self._objects.remove(self._path(target), copied)
+                raise self.missing(source)
             with held.open() as stream, _spool(iter(lambda: stream.read(1 << 20), b"")) as body:
                 try:
                     copied = (
@@ -234,6 +239,8 @@ class ObjectVolume(Volume):
                 except Changed:  # Both have been written since, so both stay.
                     raise self.taken(target) from None
             self._keep_parent(source)
+            if self._file(source) != old:  # Its ETag does not show that the same bytes were moved onto it.
+                raise Changed
             self._objects.remove(self._path(source), old)
 
         self._until_unchanged(source, attempt, wait=False)
@@ -294,7 +301,7 @@ class ObjectVolume(Volume):
         return self._path(key)
 
     def _path(self, key: str) -> str:
-        return join(self._root, *self._prefix, *split(key))
+        return escaped(join(self._root, *self._prefix, *split(key)))
 
 
 def _is_shown(name: str, meta: Meta) -> bool:
