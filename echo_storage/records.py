@@ -17,6 +17,7 @@ from echo_storage.volume import Volume
 MAX_YAML_BYTES = 1 << 20
 _MAX_YAML_VALUES = 200_000
 _MAX_YAML_DEPTH = 64
+_MAX_JSON_DEPTH = 200
 _FORMAT_FILE = "format.json"
 
 Record = dict[str, Any]
@@ -32,13 +33,15 @@ def to_json(value: object, what: str, *, indent: int | None = None) -> bytes:
         raise InvalidArgumentError(f"{what} must be plain JSON: {error}.") from None
 
 
-def _check_keys(value: object) -> None:
+def _check_keys(value: object, depth: int = 0) -> None:
     """`json` would turn other keys into text, and they would come back changed."""
+    if depth > _MAX_JSON_DEPTH:
+        raise ValueError(f"it nests deeper than {_MAX_JSON_DEPTH} levels")
     if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
         raise TypeError("keys must be text")
     for each in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
         if isinstance(each, dict | list | tuple):
-            _check_keys(each)
+            _check_keys(each, depth + 1)
 
 
 def from_json(data: bytes, name: str) -> Any:

@@ -141,8 +141,9 @@ def test_a_file_without_settings_gives_the_defaults(load, saved):
             "l0: &l0 {a: 1}\n" + "".join(f"l{n + 1}: &l{n + 1} {{<<: [{f'*l{n}, ' * 9}]}}\n" for n in range(30)),
             "aliases",
         ),
+        ("spill:\n\u3000\u3000retention_days: 30", "full-width"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_file_that_cannot_be_read_names_the_cause(load, saved, cause):
     started = time.process_time()

@@ -88,6 +88,10 @@ def _pairs(source: str, where: str, body: object) -> Iterable[tuple[Any, Any]]:
         )
     seen: Tree = {}
     for key, value in body.items():
+        if isinstance(key, str) and key[:1].isspace():
+            raise ConfigError(
+                f"{source}: {quoted(key)} is indented with full-width or no-break spaces. Use plain ones."
+            )
         if seen.setdefault(snake(key), value) is not value and seen[snake(key)] != value:
             raise ConfigError(f"{source}: {where} gives {snake(key)} twice, in two spellings. Keep one.")
     return body.items()

@@ -10,7 +10,7 @@ from echo_storage.volume import blocks
 UTF8 = "utf-8"
 BOM = "\ufeff"
 _SNIFF = 8192  # A NUL this early means that the bytes are not UTF-8 text.
-_SAMPLE = 1 << 16
+_SHORT, _SAMPLE = 1 << 11, 1 << 16
 _BYTE_ORDERS = {
     "utf-16": (codecs.BOM_UTF16_BE, "utf-16-be", "utf-16-le"),
     "utf-32": (codecs.BOM_UTF32_BE, "utf-32-be", "utf-32-le"),
@@ -40,8 +40,13 @@ def unlike_utf8(stream: IO[bytes]) -> bytes | None:
         # From the start of a line, so that the sample does not begin inside a character.
         start += error.start
         stream.seek(begin := max(start - _SAMPLE // 2, 0))
-        sample = stream.read(_SAMPLE)
-        return sample[sample.find(b"\n", 0, _SAMPLE // 4) + 1 :] if begin else sample
+        sample = stream.read(16 * _SAMPLE)
+        if begin:
+            sample = sample[sample.find(b"\n", 0, _SAMPLE // 4) + 1 :]
+        # Lines of ASCII say nothing about the encoding, and many of them drown those that do.
+        if len(sample) > _SHORT and not sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            sample = b"".join(line for line in sample.splitlines(keepends=True) if not line.isascii())
+        return sample[:_SAMPLE]
     return None
 
 

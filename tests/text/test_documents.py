@@ -245,3 +245,38 @@ def test_reading_a_mounted_document_writes_nothing_beside_it(on_disk, project):
     before = snapshot(plant(project, {"a.pdf": documents.pdf("x")}))
     assert mounted(on_disk(), project).grep("x").matches[0].line == 2
     assert snapshot(project) == before
+
+
+@pytest.mark.parametrize(
+    ("cells", "shown"),
+    [
+        (
+            '<f t="shared" ref="A1:B1" si="0">C1</f></c><c r="B1"><f t="shared" si="0"/>',
+            "=C1\t=(the formula before it, filled in)",
+        ),
+        ('<f t="shared" ref="A1:B1" si="0">C1</f><v>1</v></c><c r="B1"><f t="shared" si="0"/><v>2</v>', "1\t2"),
+        ("<f>C1+D1</f><v>0</v>", "=C1+D1"),
+    ],
+)
+def test_shared_formulas_and_the_zeros_of_a_writer_that_does_not_calculate(text_of, cells, shown):
+    book = documents.altered(documents.xlsx(A1=7), SHEET, lambda xml: xml.replace("<v>7</v>", cells))
+    assert text_of("a.xlsx", book).split("\n")[1] == shown
+
+
+@pytest.mark.parametrize(
+    ("runs", "shown"),
+    [
+        (
+            '<w:r><w:sym w:font="Wingdings 2" w:char="0052"/><w:sym w:font="Wingdings" w:char="F0A8"/></w:r>',
+            "☑☐",
+        ),
+        ('<w:r><w:t>10</w:t></w:r><w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>6</w:t></w:r>', "10^6"),
+        ("<m:f><m:num><m:t>1</m:t></m:num><m:den><m:t>2</m:t></m:den></m:f>", "(1)/(2)"),
+        ("<w:r><w:pict><v:imagedata/></w:pict></w:r>", "[Picture]"),
+    ],
+)
+def test_what_would_change_its_meaning_as_bare_text(text_of, runs, shown):
+    changed = documents.altered(
+        documents.contract(), "word/document.xml", lambda xml: xml.replace("<w:r><w:t>前言</w:t></w:r>", runs)
+    )
+    assert text_of("a.docx", changed).split("\n")[1] == shown

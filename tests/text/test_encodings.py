@@ -51,3 +51,9 @@ def test_pages_join_to_the_whole_in_any_encoding(fresh, data, encoding, size):
         page = files.read_page("a", offset=place[0], column=place[1], max_bytes=size, encoding=encoding)
         joined, place = joined + page.text, (page.next_offset, page.next_column)
     assert joined == text
+
+
+@pytest.mark.parametrize("lines", [700, 2000, 100_000])
+def test_chinese_after_many_lines_of_ascii(files, lines):
+    files.write("a.csv", b"1,abcdefg\n" * lines + PAYROLL.encode("gbk"))
+    assert files.grep("张三").matches[0].line == lines + 2

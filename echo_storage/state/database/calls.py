@@ -21,6 +21,7 @@ from echo_storage.state.database.connections import Connections
 from echo_storage.state.database.rows import Approval, Chat, Cost, Job, Message, Row, ToolCall, parse_rows
 from echo_storage.units import timestamp
 
+_LAST_SECOND = 253_402_300_799  # Of the year 9999, so that what is stored reads back.
 _MESSAGE = "INSERT INTO messages(session_id, role, content, data, created) VALUES (?, ?, ?, ?, ?)"
 _APPROVALS = "SELECT id, session_id, action, data, created, status, decided_by FROM approvals"
 
@@ -178,4 +179,4 @@ def _json(value: Any) -> str | None:
 
 
 def _seconds(moment: datetime | None) -> float | None:
-    return None if moment is None else timestamp(moment)
+    return None if moment is None else min(max(timestamp(moment), 0), _LAST_SECOND)

@@ -21,7 +21,7 @@ _BY_FOLDER = {"xl": WORKBOOK, "word": WORD, "ppt": SLIDES}
 _BY_EXTENSION = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".et"), WORKBOOK),
     **dict.fromkeys((".docx", ".docm"), WORD),
-    **dict.fromkeys((".pptx", ".pptm"), SLIDES),
+    **dict.fromkeys((".pptx", ".pptm", ".ppsx"), SLIDES),
     ".pdf": PAGES,
 }
 _ODS = b"application/vnd.oasis.opendocument.spreadsheet"

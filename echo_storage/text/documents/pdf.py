@@ -7,8 +7,8 @@ import pypdfium2
 
 from echo_storage.text.documents.formats import ENCRYPTED, Refusal
 
-# PDFium marks a word that it found hyphenated at a line's end.
-_CLEANED = str.maketrans(dict.fromkeys("\r\0\x02\ufffe"))
+# PDFium marks a hyphen at a line's end, and joins the lines. It cannot know if the hyphen belongs to the word.
+_CLEANED = str.maketrans("\x02\ufffe", "--", "\r\0")
 
 
 def read(source: IO[bytes]) -> Iterator[str]:

@@ -14,15 +14,16 @@ from echo_storage.text.documents.formats import ZIP
 from echo_storage.units import MB
 
 GAP = "\ue000empty rows: "  # With their count, what a long run of them is replaced by.
-_MAX_GAP = 1000
+_MAX_GAP = 200
 
 _SHEET = re.compile(r"xl/worksheets/[^/]+\.xml|content\.xml")
 _ROW_END = re.compile(rb"</(?:\w+:)?(?:table-)?row>")
 _ROW = re.compile(rb'<((?:\w+:)?)row\b[^>]*?\br="(\d+)"')
 _PLACE = re.compile(rb'(<(?:\w+:)?(?:row|c)\b[^>]*?\br="[A-Z]*)\d+')
 _BARE_FORMULA = re.compile(rb"f>(?!\s*<(?:\w+:)?v>[^<])(?:(?<=</f>)|(?<=:f>))")
+_BARE_SHARED = re.compile(rb't="shared"[^>]*/>(?!\s*<(?:\w+:)?v>[^<])')
 _UNCALCULATED = re.compile(
-    rb"<((?:\w+:)?)c\b([^>]*)>\s*<\1f\b[^>]*>([^<]+)</\1f>\s*(?:<\1v\s*/>|<\1v>\s*</\1v>)?\s*</\1c>"
+    rb"<((?:\w+:)?)c\b([^>]*)>\s*<\1f\b[^>]*?(?:/>|>([^<]*)</\1f>)\s*(?:<\1v\s*/>|<\1v>\s*</\1v>)?\s*</\1c>"
 )
 _ERROR = re.compile(rb'(<(?:\w+:)?c\b[^>]*?\bt=")e"')
 _ODS_FORMULA = re.compile(rb'<table:table-cell\b[^>]*?\btable:formula="(?:\w+:)?([^"]*)"[^>]*?(?=/?>(<text:p)?)')
@@ -58,13 +59,18 @@ def _copy(book: zipfile.ZipFile, sheets: set[str]) -> IO[bytes]:
 def _changes(book: zipfile.ZipFile, name: str) -> Iterator[tuple[bytes, bytes]]:
     """A sheet's XML, some whole rows at a time, as it is and as it should be."""
     squeeze = _Squeezer()
+    # XlsxWriter calculates nothing: it saves 0, and asks whoever opens the file to calculate.
+    uncalculated = "xl/workbook.xml" in book.namelist() and b'fullCalcOnLoad="1"' in book.read("xl/workbook.xml")
     for rows in _whole_rows(book, name):
         if name == "content.xml":
             new = _ODS_FORMULA.sub(_ods_formula, rows) if b"table:formula" in rows else rows
             yield rows, _ODS_GAP.sub(_ODS_NOTE, new) if b"rows-repeated" in new else new
             continue
         new = _ERROR.sub(rb'\1str"', rows) if b't="e"' in rows else rows
-        yield rows, squeeze(_UNCALCULATED.sub(_formula, new) if _BARE_FORMULA.search(new) else new)
+        new = new.replace(b"</f><v>0</v>", b"</f>") if uncalculated else new
+        if _BARE_FORMULA.search(new) or (b't="shared"' in new and _BARE_SHARED.search(new)):
+            new = _UNCALCULATED.sub(_formula, new)
+        yield rows, squeeze(new)
 
 
 def _whole_rows(book: zipfile.ZipFile, name: str) -> Iterator[bytes]:
@@ -82,6 +88,7 @@ def _formula(cell: re.Match[bytes]) -> bytes:
     prefix, attributes, formula = cell.groups()
     if b't="str"' in attributes and b"<%bv" % prefix in cell[0]:  # It was calculated, and gave empty text.
         return cell[0]
+    formula = formula or b"(the formula before it, filled in)"
     attributes = re.sub(rb'\st="\w*"', b"", attributes)
     return b'<%bc%b t="str"><%bv>=%b</%bv></%bc>' % (prefix, attributes, prefix, formula, prefix, prefix)
 

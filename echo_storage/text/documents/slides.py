@@ -4,15 +4,19 @@ import contextlib
 from collections.abc import Iterator
 from typing import IO, Any
 
-from pptx import Presentation
+from pptx.package import Package
 
 from echo_storage.text.documents import tables
 
 
 def read(source: IO[bytes]) -> Iterator[str]:
-    for number, slide in enumerate(Presentation(source).slides, 1):
+    main: Any = Package.open(source).main_document_part  # `Presentation` would refuse a slide show.
+    for number, slide in enumerate(main.presentation.slides, 1):
         yield f"## Slide {number}"
         yield from _shapes(slide.shapes)
+        # python-pptx does not list a shape that has an equation in it.
+        for paragraph in slide.element.xpath("//*[local-name()='Choice']//a:p"):
+            yield "".join(each.text or "" for each in paragraph.iter("{*}t"))
         if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) and notes.text:
             yield "Notes: " + _text(notes)
 

@@ -7,10 +7,20 @@ from docx.oxml import parse_xml
 from docx.package import Package
 
 from echo_storage.text.documents import tables
+from echo_storage.text.documents.formats import Refusal
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _SPELLED = {_W + "tab": "\t", _W + "br": "\n", _W + "cr": "\n", _W + "noBreakHyphen": "-"}
-_TEXT = (_W + "t", "{http://schemas.openxmlformats.org/officeDocument/2006/math}t")
+_MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
+_TEXT = (_W + "t", _MATH + "t")
+_AROUND_PART = {_MATH + "num": "(|)", _MATH + "den": "/(|)", _MATH + "sup": "^(|)", _MATH + "sub": "_(|)"}
+_PICTURES = ("{http://schemas.openxmlformats.org/drawingml/2006/main}blip", "{urn:schemas-microsoft-com:vml}imagedata")
+_PICTURE = "[Picture]"
+# Forms are ticked with characters of the Wingdings fonts.
+_BOXES = {
+    "Wingdings": {"FE": "☑", "FD": "☒", "A8": "☐", "6F": "☐", "FC": "✓", "FB": "✗"},
+    "Wingdings 2": {"52": "☑", "53": "☒", "54": "☒", "A3": "☐", "50": "✓", "4F": "✗"},
+}
 # Properties, what was taken out under tracked changes, and the second copy of a text box that old readers get.
 _UNSEEN = (
     *(_W + name for name in ("pPr", "rPr", "del", "moveFrom")),
@@ -29,7 +39,10 @@ def read(source: IO[bytes]) -> Iterator[str]:
         for style in _root(part).iter(_W + "style")
         if (name := _value(style, "name").lower())[:-1] == "heading " and name[-1].isdigit()
     }
-    yield from _blocks(_root(main), headings)
+    body = list(_blocks(_root(main), headings))
+    if body and not any(line.replace(_PICTURE, "").strip() for line in body):
+        raise Refusal("holds only pictures, such as scanned pages. It needs OCR, or a model that sees.")
+    yield from body
     for wanted in _AROUND:
         lines = [line for kind, part in parts if kind == wanted for line in _blocks(_root(part), {})]
         if lines:
@@ -38,8 +51,10 @@ def read(source: IO[bytes]) -> Iterator[str]:
 
 
 def _blocks(parent: Any, headings: dict[str, str]) -> Iterator[str]:
-    for block in _below(parent, "p", "tbl"):
-        if block.tag == _W + "tbl":
+    for block in _below(parent, "p", "tbl", "altChunk"):
+        if block.tag == _W + "altChunk":
+            yield "[An embedded document, which is not shown]"
+        elif block.tag == _W + "tbl":
             yield from (tables.row(list(_cells(row))) for row in _below(block, "tr"))
         elif text := "".join(_runs(block)).strip("\n"):
             listed = block.find(f"{_W}pPr/{_W}numPr") is not None
@@ -47,6 +62,7 @@ def _blocks(parent: Any, headings: dict[str, str]) -> Iterator[str]:
 
 
 def _cells(row: Any) -> Iterator[str]:
+    yield from [""] * min(int(_value(row, f"trPr/{_W}gridBefore") or 0), 64)
     for cell in _below(row, "tc"):
         yield "\n".join(_blocks(cell, {}))
         yield from [""] * (min(int(_value(cell, f"tcPr/{_W}gridSpan") or 1), 64) - 1)
@@ -58,8 +74,14 @@ def _runs(parent: Any) -> Iterator[str]:
             yield each.text or ""
         elif each.tag == _W + "txbxContent":
             yield "\n".join(["", *_blocks(each, {}), ""])
+        elif each.tag == _W + "sym":
+            yield _BOXES.get(each.get(_W + "font"), {}).get(each.get(_W + "char", "")[-2:].upper(), "[Symbol]")
+        elif each.tag in _AROUND_PART:
+            yield _AROUND_PART[each.tag].replace("|", "".join(_runs(each)))
         elif each.tag not in _UNSEEN:
-            yield from _SPELLED.get(each.tag) or _runs(each)
+            text = _PICTURE if each.tag in _PICTURES else _SPELLED.get(each.tag) or "".join(_runs(each))
+            raised = each.tag == _W + "r" and text[:1].isdigit() and _value(each, f"rPr/{_W}vertAlign") == "superscript"
+            yield "^" * raised + text
 
 
 def _below(parent: Any, *names: str) -> Iterator[Any]:

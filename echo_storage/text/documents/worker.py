@@ -51,12 +51,15 @@ def _expanded_size(source: IO[bytes], reader: str) -> int:
             raise Refusal("is in Office's old format, whatever its name says. Ask for it saved anew, or as PDF.")
     elif head.startswith(ZIP):
         allowed = min(max(_ALWAYS_ALLOWED, _MAX_RATIO * size), MAX_EXPANDED)
-        if (size := sum(part.file_size for part in zipfile.ZipFile(source).infolist())) > allowed:
+        archive = zipfile.ZipFile(source)
+        if (size := sum(part.file_size for part in archive.infolist())) > allowed:
             raise Refusal(
                 f"expands to {human_size(size)}, past the limit of {human_size(allowed)} for a document of its size. "
                 "Ask for a part of it.",
                 limit=True,
             )
+        if reader != WORKBOOK.reader and b"purl.oclc.org/ooxml" in archive.open("_rels/.rels").read(MB):
+            raise Refusal("is saved as Strict Open XML, which cannot be read here. Ask for it in the usual format.")
     source.seek(0)
     return size
 
