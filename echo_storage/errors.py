@@ -1,6 +1,8 @@
 """Error types. Each is also the fitting builtin, has a stable `code` and says what to do next."""
 
+import contextlib
 import importlib
+from collections.abc import Iterator
 from types import ModuleType
 from typing import ClassVar
 
@@ -107,12 +109,18 @@ class MissingExtraError(StorageError, ImportError):
     code = "missing_extra"
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or say which extra brings it."""
+@contextlib.contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """A block that imports optional dependencies. If one is missing, say which extra brings it."""
     try:
-        return importlib.import_module(module)
+        yield
     except ImportError as error:
-        raise MissingExtraError(f"This needs {module}: install echo-storage with its [{extra}] extra.") from error
+        raise MissingExtraError(f"This needs {error.name}: install echo-storage with its [{extra}] extra.") from error
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    with needing(extra):
+        return importlib.import_module(module)
 
 
 def quoted(value: object, limit: int = 80) -> str:

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import attrs
 
+from echo_storage.display import Shown, Table
 from echo_storage.errors import ConflictError, NotFoundError, StorageError
+from echo_storage.units import human_size
 
 
 class Candidate(NamedTuple):
@@ -20,7 +22,7 @@ class Candidate(NamedTuple):
 
 
 @attrs.frozen
-class SweepReport:
+class SweepReport(Shown):
     """What a sweep deleted, or in a dry run would delete."""
 
     deleted: tuple[str, ...] = ()
@@ -28,14 +30,27 @@ class SweepReport:
     kept_bytes: int = 0
     problems: tuple[str, ...] = ()
 
+    def _table(self) -> Table:
+        return Table(_COLUMNS, [_row(self)], self.problems)
 
-class SweepReports(dict[str, SweepReport]):
+
+class SweepReports(dict[str, SweepReport], Shown):
     """Reports by store, with their totals under the same names."""
 
     deleted = property(lambda self: combine(self.values()).deleted)
     freed_bytes = property(lambda self: combine(self.values()).freed_bytes)
     kept_bytes = property(lambda self: combine(self.values()).kept_bytes)
     problems = property(lambda self: combine(self.values()).problems)
+
+    def _table(self) -> Table:
+        return Table(("Store", *_COLUMNS), [(name, *_row(each)) for name, each in self.items()], self.problems)
+
+
+_COLUMNS = ("Deleted", "Freed", "Kept")
+
+
+def _row(report: SweepReport) -> tuple[object, ...]:
+    return len(report.deleted), human_size(report.freed_bytes), human_size(report.kept_bytes)
 
 
 def combine(reports: Iterable[SweepReport]) -> SweepReport:

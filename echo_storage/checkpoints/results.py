@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 import attrs
 
+from echo_storage.display import Patch, Shown, Table
+
 
 @attrs.frozen
 class Checkpoint:
@@ -20,7 +22,7 @@ class Checkpoint:
 
 
 @attrs.frozen
-class Restore:
+class Restore(Shown):
     """What a restore did. `kept` gives, by path, why something was left as it is. A dry run has no `undo`."""
 
     state: Any
@@ -28,6 +30,11 @@ class Restore:
     written: list[str]
     removed: list[str]
     kept: dict[str, str]
+
+    def _table(self) -> Table:
+        changed = [(what, path, "") for what in ("written", "removed") for path in getattr(self, what)]
+        note = f"To take it back, restore {self.undo.id}." if self.undo else "This was a dry run: nothing was changed."
+        return Table(("Change", "Path", "Why"), [*changed, *(("kept", *each) for each in self.kept.items())], [note])
 
 
 @attrs.frozen
@@ -37,3 +44,17 @@ class Change:
     path: str
     status: Literal["added", "removed", "modified"]
     patch: str
+
+
+class Checkpoints(list[Checkpoint], Shown):
+    def _table(self) -> Table:
+        rows = [(each.id, each.created, each.kind, len(each.skipped), each.label, each.workspace) for each in self]
+        columns = 6 if len({each.workspace for each in self}) > 1 else 5
+        return Table(
+            ("Id", "Created", "Kind", "Skipped", "Label", "Workspace")[:columns], [row[:columns] for row in rows]
+        )
+
+
+class Changes(list[Change], Shown):
+    def _table(self) -> Table:
+        return Table(("Change", "Path", "Patch"), ((each.status, each.path, Patch(each.patch)) for each in self))

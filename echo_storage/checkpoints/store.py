@@ -12,7 +12,7 @@ from typing import Any
 from echo_storage.checkpoints import diffing, exporting, pruning, taking
 from echo_storage.checkpoints.catalog import Manifest, not_found
 from echo_storage.checkpoints.restoring import Request, Restorer
-from echo_storage.checkpoints.results import Change, Checkpoint, Restore
+from echo_storage.checkpoints.results import Change, Changes, Checkpoint, Checkpoints, Restore
 from echo_storage.checkpoints.scan import Scanner
 from echo_storage.checkpoints.subject import Subject
 from echo_storage.checkpoints.vault import Vault, open_vault
@@ -58,7 +58,7 @@ class CheckpointStore:
         """The newest first. One whose manifest is damaged is left to `verify`."""
         with open_vault(self._volume, change=False) as vault:
             found = vault.catalog.listing().manifests if all_workspaces else self._own(vault)
-            return [taking.describe(vault.objects, manifest) for manifest in found]
+            return Checkpoints(taking.describe(vault.objects, manifest) for manifest in found)
 
     def state(self, id: str | Checkpoint) -> Any:
         with open_vault(self._volume, change=False) as vault:
@@ -74,7 +74,7 @@ class CheckpointStore:
                 new = Scanner(vault, self._subject).run(extras=False, database=False).files
                 if files := self._subject.files():
                     read = diffing.live(files[0])
-            return [*diffing.changes(vault.objects, old, new, read, self._layout.config.text.encodings)]
+            return Changes(diffing.changes(vault.objects, old, new, read, self._layout.config.text.encodings))
 
     def restore(
         self,
@@ -111,10 +111,13 @@ class CheckpointStore:
         with open_vault(self._volume, change=not dry_run and bool(self._volume.list())) as vault:
             return pruning.Pruner(vault, self._subject, thorough=True).run()
 
-    def verify(self) -> Sequence[str]:
+    def verify(self, *, progress: bool = False) -> Sequence[str]:
         """Read everything back. Returns the problems: none when all is sound."""
-        with open_vault(self._volume, change=False, dry=False) as vault:
-            return [*find_damage(vault, self._subject.workspace)]
+        with (
+            open_vault(self._volume, change=False, dry=False) as vault,
+            progress_bar(progress, "Verify", "checkpoints") as advance,
+        ):
+            return [*find_damage(vault, self._subject.workspace, advance)]
 
     def export(self, id: str | Checkpoint, folder: PathLike, *, progress: bool = False) -> Path:
         """Write a checkpoint into a new or empty folder, as plain files and a full SQL dump."""

@@ -6,6 +6,7 @@ from echo_storage.checkpoints import trees
 from echo_storage.checkpoints.catalog import FILES, Manifest
 from echo_storage.checkpoints.vault import Vault
 from echo_storage.errors import CorruptError, quoted
+from echo_storage.progress import Advance
 
 
 def check_checkpoint(
@@ -24,7 +25,7 @@ def check_checkpoint(
         sound.update(seen)
 
 
-def find_damage(vault: Vault, workspace: str | None) -> Iterator[str]:
+def find_damage(vault: Vault, workspace: str | None, advance: Advance) -> Iterator[str]:
     listing, sound = vault.catalog.listing(), set[tuple[str, str]]()
     vault.objects.audit()
     yield from listing.unreadable
@@ -41,3 +42,4 @@ def find_damage(vault: Vault, workspace: str | None) -> Iterator[str]:
                 vault.objects.get(bytes.fromhex(manifest.skipped))
             except CorruptError as error:
                 yield str(error)
+            advance(1)

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import attrs
 
+from echo_storage.display import Bar, Shown, Table
 from echo_storage.layout.places import Places
 from echo_storage.layout.volumes import home_volume, shared_volume, workspace_volume
-from echo_storage.units import MB
+from echo_storage.units import MB, human_size
 from echo_storage.volume import Volume
 
 
@@ -19,7 +20,21 @@ class Usage:
     cap: int | None = None
 
 
-def measure(places: Places) -> dict[str, Usage]:
+class Usages(dict[str, Usage], Shown):
+    def _table(self) -> Table:
+        rows = (
+            (
+                name,
+                each.files,
+                human_size(each.bytes),
+                *((human_size(each.cap), Bar(each.bytes / each.cap)) if each.cap else ("", "")),
+            )
+            for name, each in self.items()
+        )
+        return Table(("Component", "Files", "Size", "Cap", "Used"), rows)
+
+
+def measure(places: Places) -> Usages:
     config = places.config
 
     def local(folder: Path, cap_mb: float | None = None) -> Usage:
@@ -40,7 +55,7 @@ def measure(places: Places) -> dict[str, Usage]:
     }
     if places.workspace:
         usage["workspace"] = _total(workspace_volume(places), None)
-    return usage
+    return Usages(usage)
 
 
 def _total(volume: Volume, cap_mb: float | None) -> Usage:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import logging
 import re
 from collections.abc import Callable, Iterable
 from typing import IO, Any
@@ -9,8 +10,10 @@ from urllib.parse import quote
 
 import attrs
 
+from echo_storage.display import Shown, Table
 from echo_storage.errors import NotFoundError
 from echo_storage.text.media import media_type
+from echo_storage.units import human_size
 from echo_storage.volume import blocks
 from echo_storage.volume.streams import sha256_of, spooled
 
@@ -42,7 +45,7 @@ class Pin:
 
 
 @attrs.frozen
-class FileCard:
+class FileCard(Shown):
     """A file to show to the user. `ref` is safe in a URL and pins the content."""
 
     name: str
@@ -80,6 +83,9 @@ class FileCard:
         fields = ("name", "path", "size", "media_type", "content_disposition", "sha256", "ref")
         return {field: getattr(self, field) for field in fields}
 
+    def _table(self) -> Table:
+        return Table(("File", "Size", "Type", "Path"), [(self.name, human_size(self.size), self.media_type, self.path)])
+
 
 class CardStream(io.BufferedReader):
     """The bytes of a card, with the `card` itself for a response's headers."""
@@ -105,6 +111,13 @@ def open_pinned(card: FileCard, candidates: Iterable[Callable[[], IO[bytes]]]) -
             return CardStream(copy, card)
         copy.close()
     raise gone()
+
+
+def announce(on_card: Callable[[FileCard], object], card: FileCard) -> None:
+    try:
+        on_card(card)
+    except Exception:  # The change is made. Told otherwise, the model would make it again.
+        logging.getLogger("echo_storage").exception("on_card failed for %s", card.path)
 
 
 def gone() -> NotFoundError:

@@ -5,6 +5,9 @@ from datetime import datetime
 
 import attrs
 
+from echo_storage.display import Shown, Table
+from echo_storage.text.search import left_out
+from echo_storage.units import human_size
 from echo_storage.volume.base import Kind
 
 
@@ -36,8 +39,20 @@ class TextPage:
     sha256: str
 
 
-class Paths(list[str]):
+class Paths(list[str], Shown):
     """What a glob found. `truncated` says that its time ran out; `skipped` names folders it could not enter."""
 
     truncated = False
     skipped: Mapping[str, str]
+
+    def _table(self) -> Table:
+        return Table(("Path",), [(path,) for path in self], left_out(self.truncated, self.skipped))
+
+
+class Entries(list[FileInfo], Shown):
+    def _table(self) -> Table:
+        rows = (
+            (each.path + "/" * each.is_dir, human_size(each.size) if each.kind == "file" else each.kind, each.modified)
+            for each in self
+        )
+        return Table(("Path", "Size", "Modified"), rows)

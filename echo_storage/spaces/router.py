@@ -22,7 +22,7 @@ from echo_storage.spaces.history import Version
 from echo_storage.spaces.kinds import AgentSpace, Declared
 from echo_storage.spaces.paths import VirtualPath, check_names_a_file
 from echo_storage.spaces.prompt import describe
-from echo_storage.spaces.results import FileInfo, Paths, TextPage
+from echo_storage.spaces.results import Entries, FileInfo, Paths, TextPage
 from echo_storage.spaces.routing import Routes
 from echo_storage.spaces.space import Space
 from echo_storage.text.encodings import canonical
@@ -48,11 +48,15 @@ class SpaceRouter:
         *,
         spaces: Iterable[Declared] | None = None,
     ) -> None:
-        self._agent, self._user = agent, user
+        self._layout, self._agent, self._user = layout, agent, user
         self._routes = Routes(layout, [AgentSpace()] if spaces is None else list(spaces), agent, user)
 
     def __repr__(self) -> str:
         return f"SpaceRouter(agent={self.agent!r}, user={self.user!r}, spaces={[each.name for each in self.spaces]})"
+
+    @property
+    def layout(self) -> Layout:
+        return self._layout
 
     @property
     def agent(self) -> str:
@@ -138,7 +142,7 @@ class SpaceRouter:
         else:
             space, key = self._routes.readable(info.path)
             found = [space.info(entry) for entry in space.files.list(key) if not space.hides(entry.key)]
-        return sorted(found, key=lambda each: each.path)
+        return Entries(sorted(found, key=lambda each: each.path))
 
     def glob(self, pattern: str, path: VirtualPath = "/") -> Paths:
         """The sorted paths of the files that match. A pattern without `/` matches names at any depth."""

@@ -1,11 +1,12 @@
 """Finding the lines that match, in whole buffers: lines are counted only on the way to a hit."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import attrs
 
+from echo_storage.display import Shown, Table
 from echo_storage.text.clipping import boundary
 from echo_storage.text.patterns import Search
 from echo_storage.volume import BLOCK
@@ -29,13 +30,21 @@ class Match:
 
 
 @attrs.frozen
-class GrepResult:
+class GrepResult(Shown):
     """`truncated` says that there may be more: the limit was reached or, with `timed_out`, the time."""
 
     matches: list[Match]
     truncated: bool = False
     skipped: dict[str, str] = attrs.Factory(dict)  # Why, by path.
     timed_out: bool = False
+
+    def _table(self) -> Table:
+        rows = ((each.path, each.line, each.text) for each in self.matches)
+        return Table(("Path", "Line", "Text"), rows, left_out(self.truncated, self.skipped))
+
+
+def left_out(truncated: bool, skipped: Mapping[str, str]) -> list[str]:
+    return [*["There may be more."] * truncated, *(f"Skipped: {path} {why}" for path, why in skipped.items())]
 
 
 class OutOfTime(Exception):

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,7 +12,7 @@ import attrs
 from echo_storage.artifacts import ArtifactStore
 from echo_storage.errors import ConfigError, InvalidArgumentError, StorageError, quoted, require_text
 from echo_storage.spaces import FileCard, SpaceRouter
-from echo_storage.spaces.cards import ARTIFACT, CardStream, Pin, gone
+from echo_storage.spaces.cards import ARTIFACT, CardStream, Pin, announce, gone
 from echo_storage.spill import SpillStore
 from echo_storage.spill.preview import fits, preview
 from echo_storage.state.audit import AuditLog
@@ -24,8 +23,6 @@ from echo_storage.tools.context import Context
 from echo_storage.tools.declaration import ToolSpec
 from echo_storage.tools.memory import Memory
 from echo_storage.tools.results import ToolResult
-
-log = logging.getLogger("echo_storage")
 
 MIN_RESULT_BYTES = 256
 _FILE_TOOLS = (
@@ -96,8 +93,9 @@ class Toolbox:
             result = ToolResult(str(error), is_error=True, code=error.code)
         if self._audit:
             self._audit.record(name, arguments, result, time.monotonic() - started)
-        for card in result.cards if self._on_card else ():
-            self._announce(card)
+        if self._on_card:
+            for card in result.cards:
+                announce(self._on_card, card)
         return attrs.evolve(result, text=shorten(well_formed(result.text), self._context.budget))
 
     async def acall(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
@@ -134,13 +132,6 @@ class Toolbox:
         with contextlib.nullcontext() if tool.read_only else self._writing:
             result = tool.run(self._context, **arguments)
         return attrs.evolve(result, next=arguments | result.next) if result.next else result
-
-    def _announce(self, card: FileCard) -> None:
-        assert self._on_card
-        try:
-            self._on_card(card)
-        except Exception:  # The change is made. Told otherwise, the model would make it again.
-            log.exception("on_card failed for %s", card.path)
 
 
 def _session_key(chat: str, user: str | None) -> str:

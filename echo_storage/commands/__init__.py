@@ -1,0 +1,36 @@
+"""The maintenance commands: a thin shell over the library."""
+
+import contextlib
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from echo_storage.commands.output import show
+from echo_storage.commands.parser import parser
+from echo_storage.display import printable
+from echo_storage.errors import StorageError
+from echo_storage.layout import Layout
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """0 if all is well, 1 after an error or a problem found, and 2 for a wrong command."""
+    options = parser().parse_args(arguments)
+    logging.basicConfig(format="warning: %(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        layout = Layout(getattr(options, "home", None), getattr(options, "workspace", "."))
+        outcome = options.run(layout, options)
+        if outcome:
+            show(outcome, as_json=hasattr(options, "json"))
+        return int(bool(outcome and outcome.failed))
+    except StorageError as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+    except BrokenPipeError:
+        with contextlib.suppress(OSError):  # Or Python complains once more as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return 130
+    return 1

@@ -1,0 +1,1 @@
+"""One thin module for each framework. Each needs the extra of its name."""

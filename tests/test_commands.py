@@ -1,0 +1,107 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from echo_storage.commands import main
+from tests.support import plant, router
+
+
+@pytest.fixture
+def layout(on_disk):
+    return on_disk()
+
+
+@pytest.fixture
+def run(layout, capsys):
+    def run(*arguments, code=0):
+        try:
+            found = main(["--home", str(layout.home), "--workspace", str(layout.workspace), *map(str, arguments)])
+        except SystemExit as stop:
+            found = stop.code
+        out, err = capsys.readouterr()
+        assert found == code, err
+        assert not err or (err.startswith("error: ") and err.count("\n") == 1 and not out)
+        return json.loads(out) if "--json" in arguments else out + err
+
+    return run
+
+
+def test_init_usage_check_and_sweep(run, layout):
+    assert str(layout.home) in run("init") and layout.spill_dir.is_dir()
+    assert run("usage", "--json")["spill"] == {"files": 0, "bytes": 0, "cap": 512 * 2**20}
+    assert "512 MB  0%" in run("usage")
+    layout.spill_dir.chmod(0o755)
+    assert run("--json", "check", code=1)[0]["code"] == "loose_mode"
+    assert "(fixed)" in run("check", "--fix") and run("check") == "No problems.\n"
+    old = plant(layout.spill_dir, {"session-0123456789ab/01234567-a.txt": "x"}) / "session-0123456789ab/01234567-a.txt"
+    os.utime(old, (0, 0))
+    assert "dry run" in run("sweep", "--dry-run") and old.exists()
+    assert run("sweep", "--json")["spill"]["freed_bytes"] == 1 and not old.exists()
+
+
+def test_checkpoints(run, layout, project, tmp_path):
+    plant(project, {"计划.md": "good\n", "b": "1"})
+    taken = run("checkpoint", "create", "--label", "第一").strip()
+    plant(project, {"计划.md": "bad\n", "b": "2"})
+    assert "第一" in run("checkpoint", "list") and run("checkpoint", "list", "--all", "--json")[0]["id"] == taken
+    assert "-good\n+bad" in run("checkpoint", "diff", taken)
+    assert run("checkpoint", "diff", taken, "--names") == "Change    Path\nmodified  b\nmodified  计划.md\n"
+    assert "dry run" in run("checkpoint", "restore", taken, "--dry-run")
+    assert run("checkpoint", "restore", taken, "计划.md", "--json")["written"] == ["计划.md"]
+    assert [(project / name).read_text() for name in ("计划.md", "b")] == ["good\n", "2"]
+    run("checkpoint", "export", taken, tmp_path / "out")
+    assert (tmp_path / "out/files/b").read_text() == "1"
+    assert "Dropped 0" in run("checkpoint", "prune") and "sound" in run("checkpoint", "verify")
+    (layout.checkpoints_dir / taken / "state.json").write_text("{")
+    assert "damaged" in run("checkpoint", "verify", code=1)
+
+
+def test_an_org_space(run, layout, project):
+    plant(project, {"制度/请假.md": "二十天", "制度/a/b": "", "手册.md": "1"})
+    assert run("org", "OrgDocs", "put", project / "制度") == "/OrgDocs/制度/a/b\n/OrgDocs/制度/请假.md\n"
+    assert run("org", "OrgDocs", "put", project / "手册.md", "/OrgDocs/新.md") == "/OrgDocs/新.md\n"
+    assert router(layout).read_text("/OrgDocs/制度/请假.md") == "二十天"
+    assert [each["path"] for each in run("org", "OrgDocs", "ls", "--json")] == ["/OrgDocs/制度", "/OrgDocs/新.md"]
+    run("org", "OrgDocs", "get", "制度")
+    assert Path("制度/请假.md").read_text() == "二十天"
+    assert "already exists" in run("org", "OrgDocs", "get", "新.md", "制度/请假.md", code=1)
+    run("org", "OrgDocs", "get", "新.md", "制度/请假.md", "--force")
+    assert "not empty" in run("org", "OrgDocs", "rm", "制度", code=1)
+    run("org", "OrgDocs", "rm", "-r", "制度")
+    assert ("制度" in run("org", "OrgDocs", "ls"), Path("制度/请假.md").read_text()) == (False, "1")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        ([], 2),
+        (["checkpoint", "prune", "--older-than", "3"], 2),
+        (["mcp", "--agent", "a", "--mount", "x"], 2),
+        (["mcp", "--agent", "a", "--mount", "Workspace=missing"], 1),
+        (["checkpoint", "restore", "no\nsuch"], 1),
+        (["org", "a/b", "ls"], 1),
+        (["org", "Docs", "put", "missing"], 1),
+    ],
+)
+def test_a_mistake_is_one_line(run, arguments, code):
+    assert run(*arguments, code=code).startswith("error: ")
+
+
+def test_it_runs_as_a_module_in_an_ascii_terminal(layout, project):
+    command = [
+        sys.executable,
+        "-m",
+        "echo_storage",
+        "--home",
+        layout.home,
+        "org",
+        "Docs",
+        "put",
+        plant(project, {"文": ""}) / "文",
+    ]
+    shown = subprocess.check_output([*command, "--json"], env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert json.loads(shown)[0]["path"] == "/Docs/文"
