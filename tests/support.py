@@ -14,6 +14,7 @@ import pytest
 from echo_storage import AgentSpace, OrgSpace, PersonalSpace, SpaceRouter
 
 MB = 1 << 20
+DEEP = os.environ.get("HYPOTHESIS_PROFILE") == "deep"
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["pytest", "hypothesis", "echo_storage.tools"])
 disk_only = pytest.mark.parametrize("new_storage", ["disk"], indirect=True)

@@ -2,9 +2,10 @@
 
 import contextlib
 import hashlib
+import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import NamedTuple
 
 from echo_storage.errors import CorruptError, NewerFormatError, NotFoundError
@@ -88,14 +89,15 @@ class Journal:
             return End(0, 0, None) if not known else self.end()
         return End(low, last.total, None) if last.kind == TEXT else End(low - 1, last.total, last.kind)
 
-    def chunks(self, count: int) -> Iterator[Chunk]:
+    def chunks(self, count: int) -> Generator[Chunk, None, None]:
         """The first `count` chunks, checked."""
         total, keys = 0, {chunk_key(sequence) for sequence in range(count)}
-        nodes = self._folder.prefetch(
-            self._folder.walk(select=lambda _, nodes: [each for each in nodes if each.name in keys])
-        )
-        for sequence in range(count):
-            name, node = f"Chunk {sequence} of {self._folder.label}", next(nodes, None)
+        # Bound to no name, so that an error's traceback does not keep the walk and its descriptor alive.
+        for sequence, node in itertools.zip_longest(
+            range(count),
+            self._folder.prefetch(self._folder.walk(select=lambda _, nodes: [n for n in nodes if n.name in keys])),
+        ):
+            name = f"Chunk {sequence} of {self._folder.label}"
             chunk = parse_chunk(node.read(), name) if node and node.name == chunk_key(sequence) else None
             if chunk is None or chunk.kind != TEXT or chunk.total != (total := total + len(chunk.data)):
                 raise CorruptError(f"{name} is missing or out of place. Create a new artifact.")

@@ -6,7 +6,7 @@ keys. So an append that gets its key, and then still finds a draft, is in the re
 
 import contextlib
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import IO
 
 import attrs
@@ -152,7 +152,8 @@ class Report:
                 raise not_found(self._id)
             if end.claim:  # Another call began, and may have died. Both may finish.
                 return end
-            check_syntax(filename, (chunk.data for chunk in self.journal.chunks(end.chunks)))
+            with contextlib.closing(self.journal.chunks(end.chunks)) as chunks:
+                check_syntax(filename, (chunk.data for chunk in chunks))
             if self._took(end.chunks, Chunk.following(end.total, kind=FINALIZING)):
                 return end
             end = self.journal.end(end.chunks)
@@ -161,7 +162,7 @@ class Report:
     def _join(self, end: End) -> None:
         digest, marks = hashlib.sha256(), []
 
-        def data() -> Iterator[bytes]:
+        def data() -> Generator[bytes, None, None]:
             for chunk in self.journal.chunks(end.chunks):
                 digest.update(chunk.data)
                 marks.append(chunk.mark)
@@ -175,11 +176,11 @@ class Report:
 
         if self._live().state != "draft":  # Then our claim got a freed key, and says nothing.
             return
-        parts = data()
-        with contextlib.suppress(ConflictError):
-            self._folder.put(CONTENT, parts, if_absent=True)
-        for _ in parts:
-            pass
+        with contextlib.closing(data()) as parts:
+            with contextlib.suppress(ConflictError):
+                self._folder.put(CONTENT, parts, if_absent=True)
+            for _ in parts:
+                pass
         self._change(finish)
 
     @contextlib.contextmanager

@@ -89,6 +89,8 @@ class Applier:
             except BusyError:
                 raise AccessDeniedError("is a database that is in use") from None
         else:
+            for leftover in self._volume.leftovers(key) if old.kind == "folder" else ():
+                self._volume.erase(leftover.key)
             self._volume.delete(key, guard=_unchanged(old))
             self._modes.pop(key, None)
 

@@ -221,9 +221,8 @@ class SpaceRouter:
         """Move a file or a folder to the path `dst`. Within a space this is atomic."""
         (source, key), (target, new_key) = self._routes.place(src), self._destination(src, dst)
         if source is target:
-            source.move(key, new_key, overwrite=overwrite)
-        else:
-            transfer.move(source, key, target, new_key, overwrite=overwrite)
+            return source.move(key, new_key, overwrite=overwrite)
+        transfer.move(source, key, target, new_key, overwrite=overwrite)
         return self.stat(dst)
 
     def delete(self, path: VirtualPath, *, recursive: bool = False) -> None:

@@ -168,12 +168,13 @@ class Space:
         assert written
         return self.info(written, meter.sha256)
 
-    def move(self, source: str, target: str, *, overwrite: bool) -> None:
+    def move(self, source: str, target: str, *, overwrite: bool) -> FileInfo:
         self.check_writable(target)
-        if self.check_removable(source).kind == "folder":
+        if (entry := self.check_removable(source)).kind == "folder":
             for node in self.files.walk(source):
                 check_size(self.files.show(target + node.key.removeprefix(source)))
         self.files.move(source, target, overwrite=overwrite, guard=self._guard(target))
+        return self.info(entry._replace(key=target))
 
     def delete(self, key: str, *, recursive: bool, if_sha256: str | None = None) -> None:
         if self.check_removable(key).kind != "folder":
