@@ -51,7 +51,7 @@ def test_checkpoints(run, layout, project, tmp_path):
     assert "-good\n+bad" in run("checkpoint", "diff", taken)
     assert run("checkpoint", "diff", taken, "--names") == "Change    Path\nmodified  b\nmodified  计划.md\n"
     assert "dry run" in run("checkpoint", "restore", taken, "--dry-run")
-    assert run("checkpoint", "restore", taken, "计划.md", "--json")["written"] == ["计划.md"]
+    assert run("checkpoint", "restore", taken, "--json", "计划.md")["written"] == ["计划.md"]
     assert [(project / name).read_text() for name in ("计划.md", "b")] == ["good\n", "2"]
     run("checkpoint", "export", taken, tmp_path / "out")
     assert (tmp_path / "out/files/b").read_text() == "1"
@@ -61,7 +61,8 @@ def test_checkpoints(run, layout, project, tmp_path):
 
 
 def test_an_org_space(run, layout, project):
-    plant(project, {"制度/请假.md": "二十天", "制度/a/b": "", "手册.md": "1"})
+    plant(project, {"制度/请假.md": "二十天", "制度/a/b": "", "手册.md": "1", "制度/.echo-agent/sessions/a.json": ""})
+    (project / "制度/link").symlink_to("../手册.md")
     assert run("org", "OrgDocs", "put", project / "制度") == "/OrgDocs/制度/a/b\n/OrgDocs/制度/请假.md\n"
     assert run("org", "OrgDocs", "put", project / "手册.md", "/OrgDocs/新.md") == "/OrgDocs/新.md\n"
     assert router(layout).read_text("/OrgDocs/制度/请假.md") == "二十天"
@@ -83,7 +84,9 @@ def test_an_org_space(run, layout, project):
         (["mcp", "--agent", "a", "--mount", "x"], 2),
         (["mcp", "--agent", "a", "--mount", "Workspace=missing"], 1),
         (["checkpoint", "restore", "no\nsuch"], 1),
-        (["org", "a/b", "ls"], 1),
+        (["org", "", "ls"], 1),
+        (["--workspace", "typo", "checkpoint", "create"], 1),
+        (["checkpoint", "verify"], 1),
         (["org", "Docs", "put", "missing"], 1),
     ],
 )

@@ -145,4 +145,4 @@ class Catalog:
 
 
 def not_found(checkpoint_id: object) -> NotFoundError:
-    return NotFoundError(f"This workspace has no checkpoint {quoted(checkpoint_id)}. See list().")
+    return NotFoundError(f"This workspace has no checkpoint {quoted(checkpoint_id)}. List them to find the id.")

@@ -12,11 +12,23 @@ from echo_storage.display import printable
 class _Parser(argparse.ArgumentParser):
     """Every level takes the common options, so that they may stand anywhere."""
 
+    _intermixing = False
+
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, **options)  # An abbreviation would break when an option is added.
         self.add_argument("--home", metavar="DIR", default=argparse.SUPPRESS, help="default: ~/.echo-agent")
         self.add_argument("--workspace", metavar="DIR", default=argparse.SUPPRESS, help="default: this folder")
         self.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """In a command without subcommands, let options stand between the other arguments."""
+        if self._subparsers or self._intermixing:
+            return super().parse_known_args(args, namespace)
+        self._intermixing = True  # Python before 3.13 calls this method again from there.
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self._intermixing = False
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {printable(message)}. See {self.prog} --help\n")

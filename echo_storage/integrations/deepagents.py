@@ -16,8 +16,10 @@ from echo_storage.errors import (
 )
 from echo_storage.spaces import AgentSpace, FileCard, FileInfo, SpaceRouter
 from echo_storage.spaces.cards import announce
-from echo_storage.spaces.paths import split_path
+from echo_storage.spaces.paths import fold, split_path
+from echo_storage.text.clipping import well_formed
 from echo_storage.text.documents.formats import is_document_name
+from echo_storage.text.encodings import UTF8
 from echo_storage.text.media import extension
 from echo_storage.units import MB
 
@@ -28,7 +30,7 @@ with needing("deepagents"):
 __all__ = ["SpaceBackend", "private_space"]
 
 _PRIVATE = "deepagents"
-_PRIVATE_FOLDERS = ("conversation_history", "large_tool_results", "blobs")  # Where its middleware writes.
+_PRIVATE_FOLDERS, _BLOBS = {"conversation_history", "large_tool_results"}, "blobs"  # Where its middleware writes.
 _MAX_BYTES, _MAX_MATCHES = 20 * MB, 10_000
 _CODES = (
     (NotFoundError, da.FILE_NOT_FOUND),
@@ -50,8 +52,10 @@ def private_space(*, per_user: bool = True, retention_days: float | None = None)
 class SpaceBackend(da.BackendProtocol):
     """The router's files. What the middleware writes goes to `private`, a router that only this user has."""
 
-    def __init__(self, router: SpaceRouter, *, on_card: Callable[[FileCard], object] | None = None) -> None:
-        self._files, self._on_card = router, on_card
+    def __init__(
+        self, router: SpaceRouter, *, on_card: Callable[[FileCard], object] | None = None, exact_paths: bool = False
+    ) -> None:
+        self._files, self._on_card, self._exact = router, on_card, exact_paths
         own = [private_space(per_user=router.user is not None)]
         self.private = SpaceRouter(router.layout, router.agent, router.user, spaces=own)
         self._unread: set[str] = set()
@@ -62,27 +66,36 @@ class SpaceBackend(da.BackendProtocol):
         )
 
     def read(self, file_path: str, offset: int = 0, limit: int = 2000) -> da.ReadResult:
-        # Its middleware takes these for base64, whatever a backend says.
-        read = _read_text if _get_backend_read_file_type(file_path) == "text" else _read_media
-        return self._run(
-            da.ReadResult, file_path, lambda files: read(files, file_path, *normalize_read_bounds(offset, limit))
-        )
+        def read(files: SpaceRouter) -> da.ReadResult:
+            if _get_backend_read_file_type(file_path) != "text":  # Its middleware then expects base64.
+                return _read_media(files, file_path)
+            return _read_text(files, file_path, *normalize_read_bounds(offset, limit), self._encoding(files))
+
+        return self._run(da.ReadResult, file_path, read)
 
     def grep(
         self, pattern: str, path: str | None = None, glob: str | None = None, *, max_count: int | None = None
     ) -> da.GrepResult:
         def grep(files: SpaceRouter) -> da.GrepResult:
             most = _MAX_MATCHES if max_count is None else max(max_count, 0)
-            found = files.grep(pattern, path or "/", literal=True, glob=_anchored(glob, path), limit=most or 1)
+            found = files.grep(
+                pattern,
+                path or "/",
+                literal=True,
+                glob=_anchored(files, glob, path),
+                limit=most or 1,
+                encoding=self._encoding(files),
+            )
             matches = [da.GrepMatch(path=self._shown(files, m.path), line=m.line, text=m.text) for m in found.matches]
             unread = [f"{name} {why}" for name, why in found.skipped.items() if is_document_name(extension(name))]
-            return da.GrepResult("\n".join(unread[:10]) or None, matches[:most], found.truncated or len(matches) > most)
+            error = None if matches else "\n".join(unread[:10]) or None  # With one, it would fail the whole call.
+            return da.GrepResult(error, matches[:most], found.truncated or len(matches) > most)
 
         return self._run(da.GrepResult, path or "/", grep)
 
     def glob(self, pattern: str, path: str | None = None) -> da.GlobResult:
         def glob(files: SpaceRouter) -> da.GlobResult:
-            found = files.glob(_anchored(pattern, path) or "", path or "/")
+            found = files.glob(_anchored(files, pattern, path) or "", path or "/")
             matches = [da.FileInfo(path=self._shown(files, each), is_dir=False) for each in found]
             why: da.GlobTruncationReason | None = (
                 "budget" if found.truncated else "unreadable" if found.skipped else None
@@ -96,8 +109,8 @@ class SpaceBackend(da.BackendProtocol):
             earlier = ""
             if file_path in self._unread:  # The middleware takes a history that it failed to fetch for a new one.
                 with contextlib.suppress(NotFoundError):
-                    earlier = files.read_text(file_path)
-            info = files.write(file_path, earlier + content)
+                    earlier = files.read_text(file_path, encoding=UTF8)
+            info = files.write(file_path, well_formed(earlier + content).encode() if files is self.private else content)
             self._unread.discard(file_path)
             return da.WriteResult(path=self._written(files, info))
 
@@ -110,7 +123,8 @@ class SpaceBackend(da.BackendProtocol):
                 if replace_all
                 else 1
             )
-            info = files.edit(file_path, old_string, new_string, replace_all=replace_all)
+            new = well_formed(new_string) if files is self.private else new_string
+            info = files.edit(file_path, old_string, new, replace_all=replace_all, encoding=self._encoding(files))
             return da.EditResult(path=self._written(files, info), occurrences=count)
 
         return self._run(da.EditResult, file_path, edit)
@@ -137,7 +151,7 @@ class SpaceBackend(da.BackendProtocol):
             try:
                 return da.FileDownloadResponse(path, self._router(path).read_bytes(path))
             except StorageError as error:
-                if path.startswith("/conversation_history/") and not isinstance(error, NotFoundError):
+                if "/conversation_history/" in path and not isinstance(error, NotFoundError):
                     self._unread.add(path)
                 return da.FileDownloadResponse(path, error=_code(error))
 
@@ -151,7 +165,25 @@ class SpaceBackend(da.BackendProtocol):
             return failed(str(error).replace(f"/{_PRIVATE}/", "/") if files is self.private else str(error))
 
     def _router(self, path: str) -> SpaceRouter:
-        return self.private if set(split_path(path)[:1]).intersection(_PRIVATE_FOLDERS) else self._files
+        parts, files = split_path(path), self._files
+        in_a_space = bool(parts) and any(fold(space.name) == fold(parts[0]) for space in files.spaces)
+        # They are further down where the host has set an `artifacts_root`.
+        if not in_a_space and (parts[:1] == [_BLOBS] or _PRIVATE_FOLDERS.intersection(parts)):
+            return self.private
+        if self._exact and (full := self._taken_for(path)) != "/" + "/".join(parts):
+            raise InvalidPathError(f"Give the exact, full path: {full}")
+        return files
+
+    def _taken_for(self, path: str) -> str:
+        with contextlib.suppress(NotFoundError):
+            if not self._files.exists(path):
+                with self._files.open(path):  # It is there under a name that is almost the same.
+                    return self._files.ls(path)[0].path
+        return self._files.resolve(path)
+
+    def _encoding(self, files: SpaceRouter) -> str | None:
+        """A tool's output is text, even with a NUL in it."""
+        return UTF8 if files is self.private else None
 
     def _shown(self, files: SpaceRouter, path: str) -> str:
         return path.removeprefix(f"/{_PRIVATE}") if files is self.private else path
@@ -166,8 +198,8 @@ class SpaceBackend(da.BackendProtocol):
         return self._shown(files, info.path)
 
 
-def _read_text(files: SpaceRouter, path: str, offset: int, limit: int) -> da.ReadResult:
-    page = files.read_page(path, offset=offset, limit=limit or 1, max_bytes=_MAX_BYTES)
+def _read_text(files: SpaceRouter, path: str, offset: int, limit: int, encoding: str | None) -> da.ReadResult:
+    page = files.read_page(path, offset=offset, limit=limit or 1, max_bytes=_MAX_BYTES, encoding=encoding)
     if not page.total_lines or not limit:
         return da.ReadResult(
             file_data=da.FileData(content="", encoding="utf-8"), no_lines_requested=bool(page.total_lines)
@@ -182,23 +214,17 @@ def _read_text(files: SpaceRouter, path: str, offset: int, limit: int) -> da.Rea
     )
 
 
-def _read_media(files: SpaceRouter, path: str, offset: int, limit: int) -> da.ReadResult:
+def _read_media(files: SpaceRouter, path: str) -> da.ReadResult:
     with files.open(path) as stream:
         if len(data := stream.read(_MAX_BYTES + 1)) > _MAX_BYTES:
             raise LimitError(f"{path} is over 20 MB, too large to show. If it is a document, search it with grep.")
     return da.ReadResult(file_data=da.FileData(content=base64.b64encode(data).decode(), encoding="base64"))
 
 
-def _anchored(pattern: str | None, path: str | None) -> str | None:
+def _anchored(files: SpaceRouter, pattern: str | None, path: str | None) -> str | None:
     """To deepagents, a leading slash is the folder that is searched."""
-    if (
-        pattern
-        and pattern.startswith("/")
-        and (parts := split_path(path or "/"))
-        and split_path(pattern)[:1] != parts[:1]
-    ):
-        return "/".join(["", *parts]) + pattern
-    return pattern
+    folder = files.resolve(path or "/").rstrip("/")
+    return folder + pattern if pattern and pattern.startswith("/") and not pattern.startswith(folder + "/") else pattern
 
 
 def _code(error: StorageError) -> str:

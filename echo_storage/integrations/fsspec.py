@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import IO, Any
 
-from echo_storage.errors import ConflictError, LimitError, StorageError, needing
+from echo_storage.errors import AccessDeniedError, ConflictError, InvalidPathError, LimitError, StorageError, needing
 from echo_storage.spaces import FileInfo, SpaceRouter
 from echo_storage.units import MB
 from echo_storage.volume import blocks
@@ -93,17 +93,34 @@ class SpaceFileSystem(AbstractFileSystem):  # type: ignore[misc]
 
     @_os_errors()
     def mv(self, path1: Any, path2: Any, recursive: bool = False, maxdepth: int | None = None, **options: Any) -> None:
-        named = isinstance(path1, str) and isinstance(path2, str) and path1 != path2 and not path2.endswith("/")
-        if named and self.isfile(path1) and not self.isdir(path2):  # Then it can be atomic.
-            self._files.move(self._strip_protocol(path1), self._strip_protocol(path2), overwrite=True)
+        """fsspec's own copies and then deletes, and so loses a file that is moved onto itself."""
+        sources = self.expand_path(path1) if isinstance(path1, str) else self._strip_protocol(list(path1))
+        if isinstance(path2, list):
+            targets = self._strip_protocol(path2)
+        elif str(path2).endswith("/") or self.isdir(path2) or sources != [self._strip_protocol(path1)]:
+            targets = [f"{self._strip_protocol(path2)}/{each.rpartition('/')[2]}" for each in sources]
         else:
-            super().mv(path1, path2, recursive, maxdepth, **options)
+            targets = [self._strip_protocol(path2)]
+        if len(targets) != len(sources) or (any(map(self.isdir, sources)) and (maxdepth or not recursive)):
+            raise InvalidPathError("Give one target for each source. A folder moves whole, and only with recursive.")
+        for source, target in zip(sources, targets, strict=True):
+            if self._files.resolve(source) != self._files.resolve(target):
+                self._files.move(source, target, overwrite=True)
+
+    @_os_errors()
+    def rm(self, path: Any, recursive: bool = False, maxdepth: int | None = None) -> None:
+        if any(self._files.resolve(each).count("/") < 2 for each in self.expand_path(path)):
+            raise AccessDeniedError("A space cannot be removed. Name something in it.")
+        super().rm(path, recursive, maxdepth)
 
     @_os_errors()
     def _open(self, path: str, mode: str = "rb", autocommit: bool = True, **options: Any) -> Any:
         exists = self._files.exists(path)
         if mode == "rb":
-            return self._files.open(self.info(path)["name"])  # Through `info`, which takes no near match.
+            stream: Any = self._files.open(self.info(path)["name"])  # Through `info`, which takes no near match.
+            stream.size = stream.seek(0, 2)
+            stream.seek(0)
+            return stream
         if mode == "xb" and exists:
             raise ConflictError(f"{path} already exists.")
         return _Writer(self, path, mode, autocommit=autocommit)

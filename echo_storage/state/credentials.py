@@ -77,6 +77,7 @@ class CredentialStore:
         require_text("The name", name)
         if not isinstance(value, str):  # Not `require_text`, whose message would show it.
             raise InvalidArgumentError(f"A credential must be text, not {type(value).__name__}.")
+        _check_size(len(name) + len(value))
         with self._opened() as (record, key):
             self._save(record, key, record["credentials"] | {name: key.seal(name, value)})
 
@@ -138,8 +139,7 @@ class CredentialStore:
         import yaml
 
         data = yaml.safe_dump(record | {"key_id": key.id, "credentials": sealed}, sort_keys=False).encode()
-        if len(data) > MAX_YAML_BYTES:
-            raise LimitError(f"{_FILE} would pass 1 MB, the limit for all credentials together.")
+        _check_size(len(data))
         self._home.put(_FILE, data, mode=0o600)
 
     def _stored_keys(self) -> list[_Key]:
@@ -154,6 +154,11 @@ class CredentialStore:
     def _save_keys(self, *keys: _Key) -> None:
         record = {"version": _VERSION, "keys": [key.text for key in keys]}
         self._home.put(_KEY_FILE, to_json(record, "The keys"), mode=0o600)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_YAML_BYTES:
+        raise LimitError(f"{_FILE} would pass 1 MB, the limit for all credentials together.")
 
 
 def _bytes(text: str) -> bytes:

@@ -59,7 +59,7 @@ def test_listing_searching_and_deleting(backend, files):
         each.error for each in backend.upload_files([("/d/a.py", b"x x\nx"), ("/d/e/b.py", b""), ("/OrgDocs/a", b"")])
     ] == [None, None, "permission_denied"]
     assert [each["path"] for each in backend.ls("/Workspace/d").entries] == ["/Workspace/d/a.py", "/Workspace/d/e/"]
-    assert [each["path"] for each in backend.glob("/*.py", "/Workspace/d").matches] == ["/Workspace/d/a.py"]
+    assert [each["path"] for each in backend.glob("/*.py", "/d").matches] == ["/Workspace/d/a.py"]
     assert (len(backend.glob("*.py").matches), backend.grep("x", max_count=1).truncated) == (2, True)
     assert backend.edit("/d/a.py", "x", "y", replace_all=True).occurrences == 3
     assert [each.error for each in backend.download_files(["/d", "/no", "/../x"])] == [
@@ -88,3 +88,16 @@ def test_what_is_private_can_be_expired(backend, layout):
     backend.write(HISTORY, "x")
     Sweeper(layout, spaces={"analyst": [private_space(retention_days=7)]}).run_once(days_on(8))
     assert backend.read(HISTORY).error
+
+
+@pytest.mark.parametrize("path", [HISTORY, "/root/large_tool_results/c0"])
+def test_any_output_is_kept_and_private(backend, files, path):
+    assert not backend.write(path, "a\0\ud83d").error and not backend.edit(path, "a", "b\ud83d").error
+    assert (backend.read(path).file_data["content"], files.glob("*")) == ("b\ufffd\0\ufffd", [])
+
+
+def test_exact_paths_leave_a_file_one_spelling(files):
+    backend, full = SpaceBackend(files, exact_paths=True), files.write("机密1.txt", "x").path
+    for other in ("/机密1.txt", "/workspace/机密1.txt", "/Workspace/机密 1.txt"):
+        assert backend.read(other).error == f"Give the exact, full path: {full}"
+    assert not (backend.read(full).error or backend.write("/Workspace/new", "").error or backend.ls("/").error)

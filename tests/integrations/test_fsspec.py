@@ -84,3 +84,20 @@ def test_folders_and_moves(fs):
     ):
         with pytest.raises(OSError):
             call()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda fs: fs.mv("/User/d/a", "/User/d/"),
+        lambda fs: fs.mv("/User/d/*", "/user/d", recursive=True),
+        lambda fs: fs.mv("/User/d", "/User/d/s", recursive=True),
+        lambda fs: fs.mv("/User/d", "/User/e", recursive=True, maxdepth=1),
+        lambda fs: fs.rm("/User", recursive=True),
+    ],
+)
+def test_a_move_that_leads_nowhere_loses_nothing(fs, call):
+    fs.pipe({"/User/d/a": b"123", "/User/d/s/b": b""})
+    with contextlib.suppress(OSError):
+        call(fs)
+    assert (fs.find("/User"), fs.cat_file("/User/d/a", -2)) == (["/User/d/a", "/User/d/s/b"], b"23")

@@ -79,7 +79,8 @@ def test_pydantic_ai(tools, cards):
 
     from echo_storage.integrations.pydantic_ai import as_toolset
 
-    turns = iter([*(ToolCallPart(*each) for each in SCRIPT), TextPart("done")])
+    malformed = [("ls", text) for text in ('{"path": "a', '{"path": "a', "[]")]
+    turns = iter([*(ToolCallPart(*each) for each in SCRIPT + malformed), TextPart("done")])
     agent = Agent(FunctionModel(lambda messages, info: ModelResponse([next(turns)])), toolsets=[as_toolset(tools)])
     run = asyncio.run(agent.run("go"))
     answers = [part for message in run.all_messages() for part in message.parts if part.part_kind == "tool-return"]
