@@ -18,8 +18,7 @@ from echo_storage.checkpoints.subject import Subject
 from echo_storage.checkpoints.vault import Vault, open_vault
 from echo_storage.checkpoints.verifying import find_damage
 from echo_storage.errors import CorruptError, InvalidPathError, NewerFormatError, StorageError, quoted, require_text
-from echo_storage.layout import Layout, home_volume
-from echo_storage.layout.layout import absolute
+from echo_storage.layout import Layout, absolute, home_volume
 from echo_storage.progress import progress_bar
 from echo_storage.records import to_json
 from echo_storage.retention import SweepReport

@@ -8,8 +8,7 @@ from pathlib import Path
 from echo_storage.commands.output import Outcome, watched
 from echo_storage.display import printable
 from echo_storage.errors import ConflictError
-from echo_storage.layout import Layout, host_volume
-from echo_storage.layout.layout import absolute
+from echo_storage.layout import Layout, absolute, host_volume
 from echo_storage.progress import progress_bar
 from echo_storage.spaces import OrgSpace, SpaceRouter
 from echo_storage.spaces.mounts import Mount

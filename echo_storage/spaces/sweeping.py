@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from echo_storage.errors import ConflictError, NotFoundError
-from echo_storage.layout import Layout
-from echo_storage.layout.volumes import both_volumes
+from echo_storage.layout import Layout, both_volumes
 from echo_storage.records import check_format
 from echo_storage.retention import Candidate, SweepReport, combine, evict
 from echo_storage.spaces import conversions

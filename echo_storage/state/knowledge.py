@@ -9,8 +9,7 @@ from typing import IO, Literal, NamedTuple
 import attrs
 
 from echo_storage.errors import InvalidArgumentError, NotFoundError, quoted, require_count, require_text
-from echo_storage.layout import Layout, home_volume, host_volume, workspace_volume
-from echo_storage.layout.layout import absolute
+from echo_storage.layout import Layout, absolute, home_volume, host_volume, workspace_volume
 from echo_storage.names import digest
 from echo_storage.state.shelf import Shelf
 from echo_storage.state.vectors import Embed, Embedder, VectorIndex

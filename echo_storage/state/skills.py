@@ -18,8 +18,7 @@ from echo_storage.errors import (
     StorageError,
     quoted,
 )
-from echo_storage.layout import Layout, home_volume, host_volume
-from echo_storage.layout.layout import absolute
+from echo_storage.layout import Layout, absolute, home_volume, host_volume
 from echo_storage.records import MAX_YAML_BYTES, from_json, from_yaml
 from echo_storage.units import MB
 from echo_storage.volume import LocalVolume, blocks

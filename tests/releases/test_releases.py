@@ -1,0 +1,132 @@
+"""What was written against a release keeps working, and what a release stored still opens."""
+
+import json
+import tarfile
+
+import pytest
+
+import echo_storage as es
+from tests.releases.freeze import HERE, NOON, surface
+from tests.state.test_search import letters
+from tests.support import plant, router, snapshot
+
+RELEASES = sorted(path.stem for path in HERE.glob("*.json"))
+
+
+def breaks(old, new):
+    for name, parameters in old.items():
+        now = new.get(name)
+        in_order = [each for each in parameters if not each.startswith("*")]
+        added = {each for each in now or () if each not in parameters}
+        if (
+            now is None
+            or now[: len(in_order)] != in_order
+            or set(parameters) - set(now)
+            or any("=" not in each for each in added)
+        ):
+            yield name
+
+
+def test_this_release_is_kept():
+    assert es.__version__ in RELEASES
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_no_name_argument_tool_setting_or_command_is_broken(release):
+    assert list(breaks(json.loads((HERE / f"{release}.json").read_text()), surface())) == []
+
+
+@pytest.mark.parametrize(
+    ("new", "broken"),
+    [
+        (["a", "b=1", "d=0", "*c=2"], False),
+        (["b=1", "a", "*c=2"], True),
+        (["a", "b=2", "*c=2"], True),
+        (["a", "b=1"], True),
+        (["a", "b=1", "*c=2", "*d"], True),
+        (None, True),
+    ],
+)
+def test_what_counts_as_a_break(new, broken):
+    assert any(breaks({"f": ["a", "b=1", "*c=2"]}, {"f": new})) == broken
+
+
+@pytest.fixture(params=RELEASES)
+def layout(request, tmp_path):
+    with tarfile.open(HERE / f"{request.param}.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="tar")
+    for path in tmp_path.glob("home/data/checkpoints/chk_*/manifest.json"):  # The project has moved.
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"workspace": str((tmp_path / "project").resolve())}))
+    return es.Layout(tmp_path / "home", tmp_path / "project", overrides={"cache": {"web_ttl_hours": None}})
+
+
+def test_spaces_spill_and_artifacts_open(layout):
+    files, refs, artifacts = (
+        router(layout),
+        json.loads((layout.home.parent / "refs.json").read_text()),
+        es.ArtifactStore(layout),
+    )
+    tools = es.Toolbox("chat", files=files, artifacts=artifacts, state=refs["state"])
+    assert [files.read_text(path) for path in files.glob("*")] == ["org", "## Page 1\npage\n", "new"]
+    assert (tools.open_card(refs["card"]).read(), tools.open_card(refs["report"]).read()) == (b"old", b"final.md")
+    assert tools.call("write_file", {"path": tools.created[0], "content": ""}).code == "conflict"
+    assert files.revert("报告.md").size == 3
+    assert es.SpillStore(layout).read(tools.session, refs["spill"]).text == "output"
+    draft = artifacts.append(tools.session, artifacts.list(tools.session)[0].id, "!", 1)
+    assert artifacts.open(tools.session, artifacts.finalize(tools.session, draft.id).id).read() == b"draft.md!"
+    assert es.Sweeper(layout).run_once(dry_run=True).problems == ()
+
+
+def test_the_small_stores_open(layout):
+    assert es.CredentialStore(layout).get("service") == "not a real secret"
+    assert es.MemoryStore(layout, embed=letters).search("语言")[0].value == "global"
+    assert es.MemoryStore(layout, "workspace").get("语言") == "workspace"
+    assert [each.text for each in es.KnowledgeBase(layout, embed=letters).search("a")] == ["aaa", "bbb"]
+    assert (
+        es.Cache(layout).get("key")
+        == es.Logs(layout).read_trace("Turn 1")
+        == es.SessionStore(layout).get("会话")
+        == [1]
+    )
+    assert (es.TaskList(layout).list()[0].title, es.SkillStore(layout).get("a").manifest) == ("写报告", {"name": "a"})
+    assert [each["tool"] for each in es.AuditLog(layout).read()] == ["write_file", "artifact_finalize"]
+    with es.Database(layout) as db:
+        assert (db.messages("chat")[0].content, db.tool_calls("chat")[0].tool, db.jobs()[0].next_run) == (
+            "你好",
+            "ls",
+            NOON,
+        )
+        assert (db.costs()[0].cost, db.pending_approvals()[0].action) == (1, "delete")
+
+
+def test_checkpoints_open(layout):
+    store, before = es.CheckpointStore(layout), snapshot(layout.workspace)
+    undo, first = store.list()
+    plant(layout.workspace, {"d/large": ""})
+    (layout.workspace / "link").unlink()
+    es.Database(layout).delete_session("chat")
+    assert (store.verify(), store.restore(first, memory=True, database=True).state) == ([], {"step": 1})
+    assert snapshot(layout.workspace) == before and es.Database(layout).messages("chat")
+    assert store.restore(undo).written == ["计划.md"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "use"),
+    [
+        ("data/spaces/format.json", lambda at: router(at).write("a", "")),
+        ("data/spaces/*/*/quota/used.json", lambda at: router(at).write("a", "")),
+        ("data/artifacts/*/*/manifest.json", lambda at: es.ArtifactStore(at).list('["u1", "chat"]')),
+        ("data/checkpoints/format.json", lambda at: es.CheckpointStore(at).create()),
+        ("data/checkpoints/store/ledger.json", lambda at: es.CheckpointStore(at).create()),
+        ("data/sweeper/schedule.json", lambda at: es.Sweeper(at).run_once()),
+        ("credentials.key", lambda at: es.CredentialStore(at).rotate()),
+        ("data/knowledge/chunks/global/*.json", lambda at: es.KnowledgeBase(at).refresh()),
+        ("data/logs/trace_*.json", lambda at: es.Logs(at).write_trace("Turn 1", 0)),
+    ],
+)
+def test_a_newer_format_is_refused_untouched(layout, pattern, use):
+    newer = {path: json.dumps(json.loads(path.read_text()) | {"version": 99}) for path in layout.home.glob(pattern)}
+    plant(layout.home, newer)
+    with pytest.raises(es.NewerFormatError):
+        use(layout)
+    assert {path: path.read_text() for path in newer} == newer
