@@ -47,7 +47,8 @@ def chart(rows):
     height, x = 40 + _STEP * len(rows), _LABELS + _TARGET
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{x + 210}" height="{height}" font-family="sans-serif" font-size="12">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{x + 210}" height="{height}" '
+            'font-family="sans-serif" font-size="12">',
             '<rect width="100%" height="100%" fill="white"/>',
             *parts,
             f'<path d="M{x} 22V{height - 8}" stroke="black"/>',

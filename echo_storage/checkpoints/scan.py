@@ -1,12 +1,11 @@
 """Reading a workspace into trees, opening only what changed since the last scan."""
 
 import contextlib
-import json
 import marshal
 import math
 import stat
 import time
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from echo_storage.checkpoints import statcache, trees
 from echo_storage.checkpoints.statcache import StatCache
@@ -128,8 +127,10 @@ class Scanner:
     ) -> str:
         seen, own = self._old.folders.get(key), self._ignore_file(folder, rows)
         rules, tree, left_out, trusted = _with_file(inherited, key, own), Tree(), {}, set()
-        known = self._unchanged(seen, rows) if seen else {}
-        carried = known if seen and seen[1:3] == (inherited.digest, own) else {}
+        unchanged = _unchanged(seen, rows) if seen else set()
+        carried = unchanged if seen and seen[1:3] == (inherited.digest, own) else set()
+        # Under other rules each must be judged again, but need not be read again.
+        known = trees.load_tree(self._objects, seen[4]) if seen and carried is not unchanged else {}
         # Sorted, so that a database comes before its side files.
         for row in sorted(row for row in rows if row[0] not in carried):
             name, path = row[0], join(key, row[0])
@@ -147,8 +148,8 @@ class Scanner:
                 item = Item("folder", stat.S_IMODE(row[1]), 0, ref) if ref else skipped(UNREADABLE)
             else:
                 item = (
-                    Item(*known[name])
-                    if name in known
+                    known[name]
+                    if name in unchanged
                     else self._leaf(LocalNode(self._volume, folder, path, name, "file"), row)
                 )
             if item:
@@ -157,22 +158,17 @@ class Scanner:
                     left_out[path] = item.ref
                 if self._can_trust(row, item):
                     trusted.add(name)
-        ref = trees.store_tree(self._objects, carried | tree)
+        ref = (
+            trees.store_amended(self._objects, seen[4], carried, tree)
+            if seen and carried
+            else trees.store_tree(self._objects, tree)
+        )
         folders = {name: item.ref for name, item in tree.items() if item.kind == "folder"}
         trusted.update(carried)
-        signature = marshal.dumps([row for row in rows if row[0] in trusted], 2)
+        signature = marshal.dumps(rows if len(trusted) == len(rows) else [row for row in rows if row[0] in trusted], 2)
         self._new.folders[key] = (signature, inherited.digest, own, len(trusted) == len(rows), ref, folders, left_out)
         self._skipped.update(left_out)
         return ref
-
-    def _unchanged(self, seen: statcache.Seen, rows: list[Row]) -> dict[str, Any]:
-        """The stored items of the files whose rows are as they were. We wrote that tree, so it needs no checks."""
-        before = json.loads(self._objects.get(bytes.fromhex(seen[4])))
-        return {
-            row[0]: item
-            for row in set(marshal.loads(seen[0])).intersection(rows)
-            if (item := before[row[0]])[0] in ("file", "large", "link") and not row[0].endswith(SIDE_FILES)
-        }
 
     def _why_not(self, path: str, row: Row, rules: _Rules) -> str | None:
         is_dir = stat.S_ISDIR(row[1])
@@ -273,6 +269,12 @@ class Scanner:
 
     def _too_large(self) -> str:
         return f"is over checkpoint.max_file_size_mb ({human_size(self._max_bytes)})"
+
+
+def _unchanged(seen: statcache.Seen, rows: list[Row]) -> set[str]:
+    """The files and links that were taken last time, and whose rows are as they were."""
+    same = {row[0] for row in set(marshal.loads(seen[0])).intersection(rows) if not row[0].endswith(SIDE_FILES)}
+    return same - seen[5].keys() - {path.rpartition("/")[2] for path in seen[6]}
 
 
 def _with_file(rules: _Rules, key: str, content: bytes) -> _Rules:

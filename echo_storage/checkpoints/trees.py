@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import IO, Any, NamedTuple
 
 from echo_storage.checkpoints.objects import Objects
@@ -66,7 +66,25 @@ def digest_only(data: bytes | memoryview) -> bytes:
 
 
 def store_tree(objects: Objects, tree: Tree) -> str:
-    return objects.put(json.dumps(tree, sort_keys=True, separators=(",", ":")).encode(), structure=True).hex()
+    return objects.put(b"{\n" + _encode(tree)[1:], structure=True).hex()
+
+
+def store_amended(objects: Objects, ref: str, kept: Collection[str], changed: Tree) -> str:
+    """A tree that we stored, with only the entries that are `kept`, and those that have `changed`."""
+    data = objects.get(bytes.fromhex(ref))
+    # A few edits in a large folder are spliced in. JSON has no line feed inside a string, so these finds are exact.
+    starts = {name: data.find(b"\n%b:[" % _encode(name)) for name in changed} if len(changed) < 50 else {"": -1}
+    if -1 in starts.values() or data.count(b"],\n") + (data != b"{\n}") != len(kept) + len(changed):
+        before = json.loads(data)
+        return store_tree(objects, {name: before[name] for name in kept} | changed)
+    for name in sorted(changed, key=starts.__getitem__, reverse=True):
+        end = data.find(b"],\n", starts[name]) + 1 or -1
+        data = data[: starts[name] + 1] + _encode({name: changed[name]})[1:-1] + data[end:]
+    return objects.put(data, structure=True).hex()
+
+
+def _encode(value: object) -> bytes:
+    return json.dumps(value, sort_keys=True, separators=(",\n", ":")).encode()
 
 
 def load_tree(objects: Objects, ref: str) -> Tree:

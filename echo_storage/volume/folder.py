@@ -97,14 +97,21 @@ class Folder:
 
     def rows(self) -> list[Row]:
         """Every entry's name and what tells whether it changed. A checkpoint spends most of its time here."""
-        rows = []
-        for entry in self.scan():
-            try:
-                s = entry.stat(follow_symlinks=False)
-            except FileNotFoundError:
-                continue
-            rows.append((entry.name, s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino))
-        return rows
+        entries = self.scan()
+        try:
+            return [
+                (
+                    each.name,
+                    (s := each.stat(follow_symlinks=False)).st_mode,
+                    s.st_size,
+                    s.st_mtime_ns,
+                    s.st_ctime_ns,
+                    s.st_ino,
+                )
+                for each in entries
+            ]
+        except FileNotFoundError:
+            return list(filter(None, (self.row(each.name) for each in entries)))
 
     def row(self, name: str) -> Row | None:
         s = self.status(name)

@@ -69,6 +69,7 @@ class Targets:
         _try(text, files.resolve, files.exists, files.ls, files.read_page, files.glob, files.history, files.open_card)
         _try(text, lambda path: files.purge(files.write(path, "x", overwrite=False).path))
         _try(text, lambda name: files.purge(files.upload(name, "x").path))
+        files.purge("/Workspace")
 
     def attachments(self, data):
         text = data.decode(errors="surrogateescape")
