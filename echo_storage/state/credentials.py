@@ -7,9 +7,6 @@ import hmac
 import os
 from collections.abc import Iterator, Sequence
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-
 from echo_storage.errors import (
     AccessDeniedError,
     ConfigError,
@@ -32,6 +29,8 @@ class _Key:
     """A Fernet-format key. Fernet cannot bind a value to its name, so the cipher is AES-256-GCM."""
 
     def __init__(self, text: str | bytes) -> None:
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
         try:
             secret = base64.b64decode(text.strip(), b"-_", validate=True)
         except (ValueError, TypeError, AttributeError):
@@ -51,6 +50,8 @@ class _Key:
         return base64.b64encode(nonce + self._cipher.encrypt(nonce, _bytes(value), _bytes(name))).decode()
 
     def open(self, name: str, sealed: str) -> str:
+        from cryptography.exceptions import InvalidTag
+
         try:
             data = base64.b64decode(sealed)
             return self._cipher.decrypt(data[:_NONCE], data[_NONCE:], _bytes(name)).decode(errors="surrogatepass")

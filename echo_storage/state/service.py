@@ -6,13 +6,14 @@ import socket
 import stat
 import sys
 from pathlib import Path
-from typing import Self
-
-from filelock import FileLock, Timeout
+from typing import TYPE_CHECKING, Self
 
 from echo_storage.errors import ConflictError, LimitError, NotFoundError
 from echo_storage.layout import Layout, home_volume
 from echo_storage.volume.failures import Translated
+
+if TYPE_CHECKING:
+    from filelock import FileLock
 
 _PID, _LOCK = "gateway.pid", "gateway.lock"
 _GATE = "gate"  # Held to start, to stop and to look, so that looking never makes a start fail.
@@ -70,7 +71,9 @@ class Service:
             self._clear_stale_socket()
         return self._socket
 
-    def _take(self) -> FileLock | None:
+    def _take(self) -> "FileLock | None":
+        from filelock import FileLock, Timeout
+
         lock = FileLock(self._volume.host_path(_LOCK), mode=0o600, thread_local=False)
         with Translated(self._volume, _LOCK), contextlib.suppress(Timeout):
             lock.acquire(blocking=False)

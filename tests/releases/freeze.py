@@ -66,7 +66,7 @@ def _commands(name, command):
     yield (
         name,
         [
-            *(each.dest + "=" * (not each.required) for each in actions if not each.option_strings),
+            *(each.dest + "=" * (each.nargs in ("?", "*")) for each in actions if not each.option_strings),
             *(f"*{flag}" + "=" * (not each.required) for each in actions for flag in each.option_strings),
         ],
     )
