@@ -83,28 +83,27 @@ class Report:
             on_failure.pop_all()
         return stream
 
-    def append(self, data: bytes, sequence: int, max_bytes: float, *, repeatable: bool) -> Artifact | None:
+    def append(
+        self, data: bytes, sequence: int, max_bytes: float, *, repeatable: bool, seen: Artifact | None
+    ) -> Artifact | None:
         """None if `sequence` is not the next. A `repeatable` append that is already there counts as done."""
         mark = checksum(data) if repeatable else None
-        if (manifest := self._live()).state == "draft" and sequence < MAX_CHUNKS:
-            before = self.journal.get(sequence - 1) if sequence else Chunk(TEXT, 0, "", b"")
-            if before and before.kind == TEXT:
-                if (chunk := Chunk.following(before.total, data)).total > max_bytes:
-                    raise LimitError(
-                        f"The artifact would pass {human_size(max_bytes)}. Finalize it, and put the rest in a new one."
-                    )
-                if self._took(sequence, chunk):
-                    if (after := self.manifest()) and after.state == "draft":
-                        return after.as_draft(chunk.total, sequence + 1)
-                    self.journal.drop([sequence])  # The key may have been free only because the journal is gone.
-                    self._drop_if_empty()
-                    mark = mark or chunk.mark
-                elif mark and (there := self.journal.get(sequence)) and there.kind == TEXT and there.data == data:
-                    status = self.status(sequence + 1)
-                    if status.state == "draft":
-                        return status
-            manifest = self._live()
-        if manifest.state == "draft":
+        if (size := self._size_before(sequence, seen)) is not None:
+            if (chunk := Chunk.following(size, data)).total > max_bytes:
+                raise LimitError(
+                    f"The artifact would pass {human_size(max_bytes)}. Finalize it, and put the rest in a new one."
+                )
+            if self._took(sequence, chunk):
+                if (after := self.manifest()) and after.state == "draft":
+                    return after.as_draft(chunk.total, sequence + 1)
+                self.journal.drop([sequence])  # The key may have been free only because the journal is gone.
+                self._drop_if_empty()
+                mark = mark or chunk.mark
+            elif mark and (there := self.journal.get(sequence)) and there.kind == TEXT and there.data == data:
+                status = self.status(sequence + 1)
+                if status.state == "draft":
+                    return status
+        if (manifest := self._live()).state == "draft":
             return None
         if mark and manifest.mark(sequence).startswith(mark):
             return manifest.as_final()
@@ -143,6 +142,15 @@ class Report:
             if seen or isinstance(error, NewerFormatError):
                 raise
         self._clear()
+
+    def _size_before(self, sequence: int, seen: Artifact | None) -> int | None:
+        """None unless a draft's text ends there. Chunks never change, so what was `seen` need not be read again."""
+        if self._live().state != "draft" or sequence >= MAX_CHUNKS:
+            return None
+        if seen and seen.state == "draft" and seen.next_sequence == sequence:
+            return seen.size
+        before = self.journal.get(sequence - 1) if sequence else Chunk(TEXT, 0, "", b"")
+        return before.total if before and before.kind == TEXT else None
 
     def _claim_checked(self, filename: str) -> End:
         """Check before claiming, as a claim cannot safely be taken back."""

@@ -42,7 +42,7 @@ class ArtifactStore:
     def __init__(self, layout: Layout) -> None:
         self._config = layout.config.artifacts
         self._root = shared_volume(layout, layout.artifacts_dir).child("", label="artifacts")
-        self._next: dict[str, int] = {}  # Where each draft last ended. Only a guess at where to look first.
+        self._seen: dict[tuple[str, str], Artifact] = {}  # Each draft as this object last left it.
 
     @property
     def max_chunk_chars(self) -> int | None:
@@ -55,7 +55,7 @@ class ArtifactStore:
         name, now = safe_name(require_text("The file name", filename)), datetime.now(UTC).isoformat()
         manifest = Manifest(os.urandom(8).hex(), _folder(session), name, well_formed(title), now)
         self._report(session, manifest.id).create(manifest)
-        return self._remember(manifest.as_draft(0, 0))
+        return self._remember(session, manifest.as_draft(0, 0))
 
     def append(self, session: str, id: str, text: str, sequence: int | None = None) -> Artifact:
         """Add a chunk. With `sequence`, a retry is safe: the same text again changes nothing."""
@@ -65,21 +65,21 @@ class ArtifactStore:
                 f"This chunk has {len(text):,} characters, and the limit is {self.max_chunk_chars}. "
                 "Nothing was added: split it, and append the parts in order."
             )
-        data = encode(text, UTF8, "")
+        data, seen = encode(text, UTF8, ""), self._seen.get((session, id))
         if sequence is not None:
-            if done := report.append(data, require_count("sequence", sequence), max_bytes, repeatable=True):
-                return self._remember(done)
+            if done := report.append(data, require_count("sequence", sequence), max_bytes, repeatable=True, seen=seen):
+                return self._remember(session, done)
             expected = self._next_sequence(report, id)
             raise ConflictError(
                 f"Sequence {sequence} is taken by other text, or out of order. The next sequence is {expected}."
             )
         deadline = time.monotonic() + _CONTENDED_SECONDS
-        sequence = self._next[id] if id in self._next else self._next_sequence(report, id)
-        while not (done := report.append(data, sequence, max_bytes, repeatable=False)):
+        sequence = seen.next_sequence if seen else self._next_sequence(report, id)
+        while not (done := report.append(data, sequence, max_bytes, repeatable=False, seen=seen)):
             if time.monotonic() > deadline:
                 raise BusyError(f"Others kept appending to the artifact {id}. Try again.")
             sequence = self._next_sequence(report, id, sequence)
-        return self._remember(done)
+        return self._remember(session, done)
 
     def finalize(self, session: str, id: str) -> Artifact:
         """Check and join the chunks. A `.json` or `.jsonl` draft that does not parse stays a draft."""
@@ -133,10 +133,10 @@ class ArtifactStore:
             raise ConflictError(f"The artifact {artifact_id} is being finalized, and takes no more text. Finalize it.")
         return end.chunks
 
-    def _remember(self, artifact: Artifact) -> Artifact:
-        if len(self._next) > _MAX_REMEMBERED:
-            self._next = {}
-        self._next[artifact.id] = artifact.next_sequence
+    def _remember(self, session: str, artifact: Artifact) -> Artifact:
+        if len(self._seen) > _MAX_REMEMBERED:
+            self._seen = {}
+        self._seen[session, artifact.id] = artifact
         return artifact
 
 
