@@ -13,7 +13,9 @@ from echo_storage import AgentSpace, Layout, OrgSpace, SpaceRouter
 
 def run(scratch, tree):
     files = SpaceRouter(Layout(scratch / "home", None), spaces=[AgentSpace(), OrgSpace("Code", directory=tree)])
-    yield grep(files, tree, "grep, a rare word", "Mersenne", False, 1.75)
+    # The tree depends on what is installed.
+    word = next(each for each in ("Mersenne", "Fibonacci", "Hadamard", "deadlock") if files.grep(each).matches)
+    yield grep(files, tree, "grep, a rare word", word, False, 1.75)
     yield grep(files, tree, "grep, a case-blind alternation", "deadlock|starvation|livelock", True, 3)
 
     peer = FilesystemBackend(root_dir=tree, virtual_mode=True)

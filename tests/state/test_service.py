@@ -12,8 +12,8 @@ from echo_storage import ConflictError, Layout, LimitError, Service
 GATEWAY = """
 import os, sys, time, echo_storage as es
 with es.Service(es.Layout(sys.argv[1], None)):
-    if child := os.fork():
-        print(child, flush=True)
+    if not os.fork():
+        print(os.getpid(), flush=True)
     time.sleep(60)
 """
 
