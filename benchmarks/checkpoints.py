@@ -131,12 +131,18 @@ def ten_times(scratch, tree):
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(path.read_bytes() + b"# %d\n" % copy)
     os.sync()
-    first, later = [], []
-    for work in (scratch / "large", scratch / "large/0"):
-        store, edit = CheckpointStore(Layout(scratch / f"home-{work.name}", work, overrides=NO_CAP)), editor(work)
-        first.append(timed(store.create))
-        later.append(statistics.median(edit() or timed(store.create) for _ in range(7)))
-    yield Row("first checkpoint of 100,000 files", "10,000 files", *first, 12)
+    works = scratch / "large", scratch / "large/0"
+    creates = [CheckpointStore(Layout(scratch / "homes" / work.name, work, overrides=NO_CAP)).create for work in works]
+
+    def start_again():
+        shutil.rmtree(scratch / "homes", ignore_errors=True)
+        os.sync()
+
+    yield Row("first checkpoint of 100,000 files", "10,000 files", *race(*creates, 3, start_again), 12)
+    later = [
+        statistics.median(edit() or timed(create) for _ in range(7))
+        for create, edit in zip(creates, map(editor, works), strict=True)
+    ]
     yield Row("checkpoint of 100,000 files after 10 edits", "10,000 files", *later, 12)
     fill(scratch / "huge/data/echo_agent.db", 1024).close()
     setup = (

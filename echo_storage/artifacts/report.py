@@ -49,15 +49,19 @@ class Report:
         self._root, self._session, self._id = root, session, artifact_id
         self._folder = root.child(f"{session}/{artifact_id}", label=f"artifact {artifact_id}")
         self.journal = Journal(self._folder)
+        self._parsed: tuple[bytes, Manifest] | None = None  # One call reads it several times, mostly unchanged.
 
     def create(self, manifest: Manifest) -> None:
         self._folder.put(MANIFEST, manifest.encode(), if_absent=True)
 
     def manifest(self) -> Manifest | None:
         try:
-            return Manifest.parse(self._folder.read(MANIFEST), self._session, self._id)
+            data = self._folder.read(MANIFEST)
         except NotFoundError:
             return None
+        if self._parsed is None or self._parsed[0] != data:
+            self._parsed = data, Manifest.parse(data, self._session, self._id)
+        return self._parsed[1]
 
     def status(self, known: int = 0) -> Artifact:
         if (manifest := self._live()).state == "draft":
