@@ -218,6 +218,32 @@ def test_an_append_that_gets_a_freed_key_is_not_acknowledged(artifacts, layout, 
     assert len(stored(layout)[1]) == (2 if end == "finalize" else 0)
 
 
+def test_an_append_that_slips_in_before_finalizing_is_checked_and_included(artifacts, monkeypatch):
+    made = draft(artifacts, "a")
+    interrupt(monkeypatch, lambda: artifacts.append("chat", made, "b"))
+    assert artifacts.finalize("chat", made).size == 2 and text_of(artifacts, made) == "ab"
+
+
+def test_finalizing_that_is_overtaken_changes_nothing(artifacts, monkeypatch):
+    made = draft(artifacts, "a")
+    interrupt(monkeypatch, lambda: (artifacts.append("chat", made, "b"), artifacts.finalize("chat", made)))
+    assert artifacts.finalize("chat", made).size == 2 and text_of(artifacts, made) == "ab"
+
+
+def test_finalizing_what_is_deleted_meanwhile_leaves_nothing(artifacts, layout, monkeypatch):
+    made = draft(artifacts, "a")
+    interrupt(monkeypatch, lambda: artifacts.delete("chat", made))
+    with pytest.raises(NotFoundError):
+        artifacts.finalize("chat", made)
+    assert stored(layout)[1] == []
+
+
+def test_a_sweep_spares_a_draft_that_is_finalized_after_its_plan(artifacts, monkeypatch):
+    made = draft(artifacts, "a")
+    interrupt(monkeypatch, lambda: artifacts.finalize("chat", made))
+    assert artifacts.sweep(days_on(99)).deleted == () and text_of(artifacts, made) == "a"
+
+
 def test_a_sweep_spares_a_draft_that_is_appended_to_after_its_plan(artifacts, monkeypatch):
     made = draft(artifacts, "a")
     interrupt(monkeypatch, lambda: artifacts.append("chat", made, "b"))

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -96,3 +97,22 @@ def test_a_foreign_file_among_the_scratch_files_stays(layout, store):
     (notes := layout.checkpoints_dir / "store/scratch/notes.txt").write_text("mine")
     store.prune()
     assert notes.exists()
+
+
+def test_many_files_in_many_packs_are_stored_once_and_survive_a_repack(store, layout, project, monkeypatch):
+    for module in ("objects", "pruning"):
+        monkeypatch.setattr(f"echo_storage.checkpoints.{module}.PACK_BYTES", 20_000)
+    tree = {f"{index}": os.urandom(16 if index < 300 else 10_000) for index in range(400)}
+    plant(project, {f"{copy}/{name}": data for copy in "ab" for name, data in tree.items()})
+    first = store.create()
+    packs = list(layout.checkpoints_dir.rglob("*.pack"))
+    assert len(packs) > 40 and sum(pack.stat().st_size for pack in packs) < 1_100_000
+    for name in list(tree)[::2]:
+        for copy in "ab":
+            (project / copy / name).unlink()
+    before, second = snapshot(project), store.create()
+    store.delete(first)
+    assert sum(pack.stat().st_size for pack in layout.checkpoints_dir.rglob("*.pack")) < 600_000
+    shutil.rmtree(project)
+    store.restore(second)
+    assert snapshot(project) == before and store.verify() == []

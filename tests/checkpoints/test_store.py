@@ -278,3 +278,23 @@ def test_progress_is_shown_only_on_request(store, capsys):
     assert capsys.readouterr().err == ""
     store.create(progress=True)
     assert "Checkpoint" in capsys.readouterr().err
+
+
+def test_restoring_one_path_makes_its_folders_and_spares_what_is_ignored(store, project):
+    plant(project, {"a/b/c": "1", "a/b/d": "2", "data/x": "old"})
+    made = store.create()
+    shutil.rmtree(project / "a")
+    plant(project, {".gitignore": "data/", "data/x": "precious"})
+    result = store.restore(made, ["a/b/c", "data/x"])
+    assert (os.listdir(project / "a/b"), list(result.kept)) == (["c"], ["data"])
+    assert (project / "data/x").read_text() == "precious"
+
+
+def test_a_home_without_a_workspace_checkpoints_its_memories(tmp_path):
+    layout = Layout(tmp_path / "home", None)
+    plant(layout.memory_dir, {"long_term.json": "{}"})
+    store = CheckpointStore(layout)
+    made = store.create()
+    plant(layout.memory_dir, {"long_term.json": '{"a": 1}'})
+    store.restore(made, memory=True)
+    assert (made.workspace, (layout.memory_dir / "long_term.json").read_text()) == (None, "{}")

@@ -100,3 +100,8 @@ def test_a_search_that_runs_out_of_time_says_so(files, tools, monkeypatch):
     monkeypatch.setattr(search, "SEARCH_SECONDS", -1)
     assert files.grep("hit").timed_out and files.glob("*").truncated
     assert all("Partial" in tools.call(name, {"pattern": "hit"}).text for name in ("grep", "glob"))
+
+
+def test_grep_over_more_files_than_are_fetched_at_once_keeps_their_order(files):
+    paths = [files.write(f"{index:03}", f"row {index}").path for index in range(80)]
+    assert [each.path for each in files.grep("row").matches] == paths

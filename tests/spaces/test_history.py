@@ -1,11 +1,22 @@
 import contextlib
+import errno
 
 import pytest
 
-from echo_storage import AgentSpace, ConfigError, ConflictError, LimitError, NotFoundError, PersonalSpace, SpaceRouter
+from echo_storage import (
+    AgentSpace,
+    BackendError,
+    ConfigError,
+    ConflictError,
+    LimitError,
+    NotFoundError,
+    PersonalSpace,
+    SpaceRouter,
+)
 from echo_storage.layout import shared_volume
 from echo_storage.volume import Volume
-from tests.support import in_processes, mounted, plant, router, snapshot
+from echo_storage.volume.folder import Folder
+from tests.support import disk_only, in_processes, mounted, plant, router, snapshot
 
 
 def contents(files, path):
@@ -126,3 +137,18 @@ def test_racing_writers_fill_the_quota_exactly(on_disk):
 def test_limits_must_be_positive(value):
     with pytest.raises(ConfigError):
         AgentSpace(quota_mb=value)
+
+
+@disk_only
+def test_a_write_that_fails_gives_its_quota_back(layout, monkeypatch):
+    files, real = limited(layout), Folder.rename
+
+    def rename(folder, name, other, target):
+        if target == "a":
+            raise OSError(errno.EIO, "Input/output error")
+        real(folder, name, other, target)
+
+    monkeypatch.setattr(Folder, "rename", rename)
+    with pytest.raises(BackendError):
+        files.write("/User/a", "x" * 1000)
+    assert files.write("/User/b", "x" * 1000).size == 1000

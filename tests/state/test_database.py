@@ -1,3 +1,4 @@
+import multiprocessing
 import sqlite3
 from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
@@ -127,3 +128,21 @@ def test_an_open_database_sees_a_restore(layout, db):
     db.add_message("s", "user", "after")
     CheckpointStore(layout).restore(taken, database=True)
     assert len(db.messages("s")) == len(Database(layout).messages("s")) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_opens_its_own_connection(db):
+    with db.transaction() as connection:
+        connection.execute("CREATE TABLE t(x)")
+
+    def child():
+        with db.transaction() as own:
+            assert own is not connection
+            own.execute("INSERT INTO t VALUES (1)")
+        db.close()
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join(60)
+    with db.transaction() as again:
+        assert (process.exitcode, again.execute("SELECT count(*) FROM t").fetchone()[0]) == (0, 1)

@@ -180,3 +180,20 @@ def test_a_paraphrased_question_finds_its_passage_with_a_real_model(layout, mini
         ("My computer was stolen", "Security", 5),
     ):
         assert (base.search(question)[0].first_line, memory.search(question)[0].key) == (line, title)
+
+
+def test_what_was_embedded_before_a_failure_is_not_paid_for_again(layout, monkeypatch):
+    monkeypatch.setattr("echo_storage.state.vectors._BATCH", 1)
+    done, failures = [], [ConnectionError()]
+
+    def embed(texts):
+        if any("second" in text for text in texts) and failures:
+            raise failures.pop()
+        done.extend(texts)
+        return letters(texts)
+
+    base = KnowledgeBase(layout, embed=embed)
+    with pytest.raises(ConnectionError):
+        base.add("a.md", "# A\n" + "first " * 60 + "\n\n# B\n" + "second " * 60)
+    assert KnowledgeBase(layout, embed=embed).search("query")
+    assert sum("first first" in text for text in done) == 1

@@ -2,7 +2,8 @@ import itertools
 
 import pytest
 
-from echo_storage import ConflictError, Layout, NotFoundError, SkillStore, StorageError
+from echo_storage import BackendError, ConflictError, CorruptError, Layout, NotFoundError, SkillStore, StorageError
+from echo_storage.volume import LocalVolume
 from tests.support import killed, plant
 
 SKILL = {"manifest.yaml": "\ufeffname: 汇总\r\n", "handler.py": "1", "tests/test_a.py": "", "eval_results.json": "{}"}
@@ -61,3 +62,30 @@ def test_a_killed_copy_stages_nothing(layout, project):
             break
         assert SkillStore(layout).names("staged") == []
     assert count >= 5 and SkillStore(layout).names("staged") == ["汇总"]
+
+
+def test_a_replacement_that_fails_leaves_the_installed_skill(layout, project, monkeypatch):
+    skills, real = SkillStore(layout), LocalVolume.move
+    skills.approve(skills.stage(plant(project, SKILL)).name)
+    skills.stage(plant(project, {"handler.py": "2"}))
+
+    def move(volume, source, *arguments):
+        if source.startswith("staged/"):
+            raise BackendError("The disk failed.")
+        return real(volume, source, *arguments)
+
+    monkeypatch.setattr(LocalVolume, "move", move)
+    with pytest.raises(BackendError):
+        skills.approve("汇总", replace=True)
+    assert [(skills.get("汇总", stage).path / "handler.py").read_text() for stage in ("installed", "staged")] == [
+        "1",
+        "2",
+    ]
+
+
+def test_a_skill_that_is_renamed_after_staging_is_not_approved(layout, project):
+    skills = SkillStore(layout)
+    plant(skills.stage(plant(project, SKILL)).path, {"manifest.yaml": "name: other"})
+    with pytest.raises(CorruptError, match="another name"):
+        skills.approve("汇总")
+    assert skills.names() == []

@@ -41,3 +41,9 @@ def test_a_character_with_two_spellings_keeps_the_one_it_had():
 def test_an_encoding_with_shift_states_is_refused_rather_than_damaged():
     with pytest.raises(EncodingError):
         b"".join(splice("日本語".encode("iso2022_jp"), "iso2022_jp", "f", "本", "x", replace_all=False))
+
+
+def test_replacing_all_in_a_text_of_many_blocks():
+    text = "华东" + "x" * 1000 + "\r\n"
+    parts = splice(text.encode("gbk") * 3000, "gb18030", "a", "华东", "华北区", replace_all=True)
+    assert b"".join(parts) == text.replace("华东", "华北区").encode("gbk") * 3000

@@ -127,3 +127,11 @@ def test_reading_a_database_keeps_this_process_s_locks_and_leaks_nothing(make, t
 def test_names_that_windows_reads_as_something_else():
     assert all(map(_is_special_on_windows, ["C:x", "a:stream", "NUL", "con.txt", "COM1", "a.", "a ", "a\\b"]))
     assert not any(map(_is_special_on_windows, ["console.txt", "报告.docx", ".gitignore", "COMA"]))
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root may give a file away")
+def test_an_overwrite_by_root_keeps_the_owner(make, tmp_path):
+    path = plant(tmp_path / "root", {"a": "old"}) / "a"
+    os.chown(path, 1234, 5678)
+    make().put("a", b"new")
+    assert (path.stat().st_uid, path.stat().st_gid, path.read_text()) == (1234, 5678, "new")
