@@ -140,8 +140,10 @@ def test_limits_must_be_positive(value):
 
 
 @disk_only
-def test_a_write_that_fails_gives_its_quota_back(layout, monkeypatch):
+@pytest.mark.parametrize("size", [1000, 1])
+def test_a_write_that_fails_leaves_the_quota_as_it_was(layout, monkeypatch, size):
     files, real = limited(layout), Folder.rename
+    files.write("/User/a", "x" * 500)
 
     def rename(folder, name, other, target):
         if target == "a":
@@ -150,5 +152,7 @@ def test_a_write_that_fails_gives_its_quota_back(layout, monkeypatch):
 
     monkeypatch.setattr(Folder, "rename", rename)
     with pytest.raises(BackendError):
-        files.write("/User/a", "x" * 1000)
-    assert files.write("/User/b", "x" * 1000).size == 1000
+        files.write("/User/a", "x" * size)
+    with pytest.raises(LimitError):
+        files.write("/User/b", "x" * 525)
+    assert files.write("/User/b", "x" * 524).size == 524
