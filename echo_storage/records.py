@@ -18,6 +18,8 @@ MAX_YAML_BYTES = 1 << 20
 _MAX_YAML_VALUES = 200_000
 _MAX_YAML_DEPTH = 64
 _MAX_JSON_DEPTH = 200
+# What PyYAML says, a line late, of a full-width colon or a no-break space after a key.
+_COLON_PROBLEMS = ("mapping values are not allowed", "could not find expected ':'")
 _FORMAT_FILE = "format.json"
 
 Record = dict[str, Any]
@@ -70,6 +72,8 @@ def from_yaml(data: bytes, name: str) -> Any:
     except yaml.MarkedYAMLError as error:
         # Only the line's number is given: its text may be a secret.
         cause = f"{error.problem} (line {error.problem_mark.line + 1 if error.problem_mark else '?'})"
+        if str(error.problem).startswith(_COLON_PROBLEMS):
+            cause += ". There or just above, a key is wrongly indented or lacks an ASCII colon and a plain space"
     except (ValueError, AttributeError, LookupError, RecursionError) as error:
         cause = str(error)
     raise CorruptError(f"{name} is not valid YAML: {cause}. Repair it or move it away.")

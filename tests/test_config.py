@@ -142,8 +142,12 @@ def test_a_file_without_settings_gives_the_defaults(load, saved):
             "aliases",
         ),
         ("spill:\n\u3000\u3000retention_days: 30", "full-width"),
+        ("spill：\n  retention_days: 3", "line 2.*ASCII colon"),
+        ("spill:\n  retention_days：3\n  max_total_mb: 4", "line 3.*ASCII colon"),
+        ("spill:\n  max_total_mb: 4\n  retention_days：3\n", "line 4.*ASCII colon"),
+        ("spill:\n  retention_days:\xa03\n  max_total_mb: 4", "line 3.*plain space"),
     ],
-    ids=range(13),
+    ids=range(17),
 )
 def test_a_file_that_cannot_be_read_names_the_cause(load, saved, cause):
     started = time.process_time()
