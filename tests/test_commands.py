@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from echo_storage.commands import main
-from tests.support import plant, router
+from echo_storage.layout import home_volume
+from tests.support import in_threads, plant, router
 
 
 @pytest.fixture
@@ -108,3 +109,8 @@ def test_it_runs_as_a_module_in_an_ascii_terminal(layout, project):
     ]
     shown = subprocess.check_output([*command, "--json"], env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert json.loads(shown)[0]["path"] == "/Docs/文"
+
+
+def test_a_sweep_says_when_another_is_running(run, layout):
+    with home_volume(layout, layout.data_dir).child("sweeper").lock("lock"):
+        assert "Another process is sweeping" in in_threads(lambda _: run("sweep", code=1), 1)[0]

@@ -158,3 +158,7 @@ def test_a_file_that_cannot_be_read_names_the_cause(load, saved, cause):
 
 def test_secrets_stay_out_of_reprs(load):
     assert "hunter2" not in repr(load("storage: {options: {secretAccessKey: hunter2}}\ntoken: hunter2"))
+
+
+def test_an_empty_storage_section_in_a_workspace_is_no_cause_for_a_warning(load, caplog):
+    assert (load("", "storage:\n").storage.fsync, caplog.messages) == (True, [])

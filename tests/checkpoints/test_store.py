@@ -298,3 +298,13 @@ def test_a_home_without_a_workspace_checkpoints_its_memories(tmp_path):
     plant(layout.memory_dir, {"long_term.json": '{"a": 1}'})
     store.restore(made, memory=True)
     assert (made.workspace, (layout.memory_dir / "long_term.json").read_text()) == (None, "{}")
+
+
+def test_a_diff_too_large_to_show_is_summed_up(store, project):
+    plant(project, {"big": "x" * 2_000_000, "long": "a\n" * 6000})
+    made = store.create()
+    plant(project, {"big": "yy", "long": "b\n" * 6000})
+    assert [each.patch for each in store.diff(made)] == [
+        "Was a file of 2,000,000 bytes; is a file of 2 bytes.\n",
+        "The changes spread over more than 5,000 lines.\n",
+    ]

@@ -101,3 +101,12 @@ def test_no_insert_is_lost_and_a_long_file_is_paged(memory):
 def test_memories_never_fall_into_a_shared_space(layout):
     with pytest.raises(ConfigError):
         SpaceMemoryTool(SpaceRouter(layout, user="u1"))
+
+
+def test_inserting_into_a_huge_file_is_refused_and_loses_nothing(memory, files):
+    memory.call({"command": "create", "path": NOTES, "file_text": "x"})
+    [path] = files.glob("**/偏好.md")
+    whole = files.write(path, ("x" * 99 + "\n") * 200_000)
+    with pytest.raises(ToolError, match="too large to insert"):
+        memory.call({"command": "insert", "path": NOTES, "insert_line": 0, "insert_text": "y"})
+    assert files.stat(path).size == whole.size

@@ -101,3 +101,8 @@ def test_exact_paths_leave_a_file_one_spelling(files):
     for other in ("/机密1.txt", "/workspace/机密1.txt", "/Workspace/机密 1.txt"):
         assert backend.read(other).error == f"Give the exact, full path: {full}"
     assert not (backend.read(full).error or backend.write("/Workspace/new", "").error or backend.ls("/").error)
+
+
+def test_a_huge_picture_is_not_sent_to_the_model(backend, files):
+    path = files.write("a.png", documents.picture("PNG") + bytes(21 * 2**20)).path
+    assert "over 20 MB" in backend.read(path).error

@@ -105,3 +105,8 @@ def test_a_search_that_runs_out_of_time_says_so(files, tools, monkeypatch):
 def test_grep_over_more_files_than_are_fetched_at_once_keeps_their_order(files):
     paths = [files.write(f"{index:03}", f"row {index}").path for index in range(80)]
     assert [each.path for each in files.grep("row").matches] == paths
+
+
+def test_a_missing_path_is_not_an_empty_one(files):
+    with pytest.raises(NotFoundError):
+        files.grep("x", path="/User/absent")

@@ -156,3 +156,13 @@ def test_a_write_that_fails_leaves_the_quota_as_it_was(layout, monkeypatch, size
     with pytest.raises(LimitError):
         files.write("/User/b", "x" * 525)
     assert files.write("/User/b", "x" * 524).size == 524
+
+
+@disk_only
+def test_a_damaged_total_is_counted_again(layout):
+    limited(layout).write("/User/a", "x" * 1000)
+    [total] = layout.home.rglob("used.json")
+    total.write_text("{")
+    with pytest.raises(LimitError):
+        limited(layout).write("/User/b", "x" * 25)
+    assert limited(layout).write("/User/b", "x" * 24).size == 24

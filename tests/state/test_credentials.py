@@ -98,3 +98,17 @@ def test_no_checkpoint_holds_them_even_from_a_home_inside_the_workspace(project,
     CredentialStore(layout := Layout(project / "home", project)).set("a", SECRET)
     store = CheckpointStore(layout)
     assert not list(store.export(store.create(), tmp_path / "out").rglob("credentials*"))
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [("credentials.yaml", "openai:", "123:"), ("credentials.key", '="', '"')],
+)
+def test_a_file_damaged_by_hand_is_named_and_left_alone(layout, file, old, new):
+    CredentialStore(layout).set("openai", SECRET)
+    path = layout.home / file
+    path.write_text(path.read_text().replace(old, new))
+    before = snapshot(layout.home)
+    with pytest.raises(CorruptError, match=f"{file} is damaged"):
+        CredentialStore(layout).set("other", SECRET)
+    assert snapshot(layout.home) == before

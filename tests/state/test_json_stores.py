@@ -173,3 +173,12 @@ def test_eight_processes_lose_nothing(layout, project):
     ):
         assert sorted(found) == names
     assert SessionStore(layout).get("s") == 24
+
+
+def test_other_files_among_the_sessions_are_not_sessions(layout):
+    store = SessionStore(layout)
+    store.set("chat", {})
+    [file] = layout.workspace.rglob("chat.json")
+    (file.parent / "notes.txt").write_text("x")
+    (file.parent / "folder.json").mkdir()
+    assert store.ids() == ["chat"]

@@ -95,3 +95,12 @@ def test_the_formatter():
     record = logging.LogRecord("x", logging.INFO, "/a/module.py", 42, "%s", ("two\nlines",), None, "function")
     expected = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3} \| INFO     \| module:function:42 - two\\nlines"
     assert re.fullmatch(expected, Logs.formatter().format(record))
+
+
+def test_blank_lines_in_an_audit_log_are_passed_over(layout, caplog):
+    log = AuditLog(layout)
+    log.append(n=1)
+    with open(layout.logs_dir / "tool_audit.jsonl", "ab") as file:
+        file.write(b"\r\n\n")
+    log.append(n=2)
+    assert ([each["n"] for each in log.read()], caplog.messages) == ([1, 2], [])

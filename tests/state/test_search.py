@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -12,6 +13,7 @@ from echo_storage import (
     ConflictError,
     KnowledgeBase,
     Layout,
+    LimitError,
     MemoryStore,
     MissingExtraError,
     NotFoundError,
@@ -197,3 +199,52 @@ def test_what_was_embedded_before_a_failure_is_not_paid_for_again(layout, monkey
         base.add("a.md", "# A\n" + "first " * 60 + "\n\n# B\n" + "second " * 60)
     assert KnowledgeBase(layout, embed=embed).search("query")
     assert sum("first first" in text for text in done) == 1
+
+
+def test_vectors_made_before_the_embedder_failed_are_kept(layout):
+    seen, allowed = [], [200]
+
+    def flaky(texts):
+        if len(seen) > allowed[0]:
+            raise TimeoutError
+        seen.extend(texts)
+        return [[len(text), 1.0] for text in texts]
+
+    for n in range(600):
+        MemoryStore(layout).set(f"key {n}", n)
+    with pytest.raises(TimeoutError):
+        MemoryStore(layout, embed=flaky).search("key")
+    done, allowed[0] = {text for text in seen if text.startswith("key ")}, 10_000
+    seen.clear()
+    assert MemoryStore(layout, embed=flaky).search("key")
+    assert len(done) > 100 and not done & set(seen)
+
+
+def test_a_document_over_the_limit_is_refused(layout, tmp_path):
+    with open(tmp_path / "huge.txt", "wb") as file:
+        file.truncate(257 * 2**20)
+    with pytest.raises(LimitError, match="over 256 MB"):
+        KnowledgeBase(layout).add(tmp_path / "huge.txt")
+    assert not KnowledgeBase(layout).list()
+
+
+def test_refresh_embeds_ahead_of_the_first_search(layout):
+    seen = []
+    base = KnowledgeBase(layout, embed=lambda texts: seen.extend(texts) or [[len(text), 1.0] for text in texts])
+    plant(layout.local_docs_dir, {"a.md": "报销流程"})
+    base.refresh()
+    assert any("报销流程" in text for text in seen)
+    seen.clear()
+    assert base.search("报销") and not any("报销流程" in text for text in seen)
+
+
+def test_the_host_can_load_onnxruntime_after_a_search(layout):
+    program = """
+import sys
+from echo_storage import Layout, MemoryStore
+found = MemoryStore(Layout(sys.argv[1]), embed=lambda texts: [[len(text), 1.0] for text in texts]).search("a")
+import onnxruntime
+print(found[0].key)
+"""
+    MemoryStore(layout).set("a", 1)
+    assert subprocess.check_output([sys.executable, "-c", program, layout.home], text=True) == "a\n"

@@ -1,8 +1,12 @@
 import hashlib
+import io
+import re
 import subprocess
 import sys
 from datetime import date, datetime, time, timedelta
 
+import docx
+import pptx
 import pytest
 
 from echo_storage import LimitError, MissingExtraError, NotTextError, Sweeper
@@ -280,3 +284,43 @@ def test_what_would_change_its_meaning_as_bare_text(text_of, runs, shown):
         documents.contract(), "word/document.xml", lambda xml: xml.replace("<w:r><w:t>前言</w:t></w:r>", runs)
     )
     assert text_of("a.docx", changed).split("\n")[1] == shown
+
+
+def _with_body(body):
+    return documents.altered(
+        documents.contract(),
+        "word/document.xml",
+        lambda xml: re.sub("<w:body>.*</w:body>", f"<w:body>{body}</w:body>", xml, flags=re.S),
+    )
+
+
+def test_an_embedded_document_is_marked(text_of):
+    assert text_of("a.docx", _with_body("<w:altChunk/>")).startswith("[An embedded document, which is not shown]\n")
+
+
+def test_a_word_file_of_scanned_pages_says_so(text_of):
+    scan = docx.Document()
+    scan.add_picture(io.BytesIO(documents.picture("PNG")))
+    with pytest.raises(NotTextError, match="only pictures"):
+        text_of("a.docx", documents.saved(scan.save))
+
+
+def test_strict_open_xml_is_named(text_of):
+    usual, strict = "schemas.openxmlformats.org/officeDocument/2006", "purl.oclc.org/ooxml/officeDocument"
+    with pytest.raises(NotTextError, match="Strict Open XML"):
+        text_of("a.docx", documents.altered(documents.contract(), "_rels/.rels", lambda x: x.replace(usual, strict)))
+
+
+def test_a_slide_with_empty_boxes_and_no_notes(text_of):
+    slides = pptx.Presentation()
+    slides.slides.add_slide(slides.slide_layouts[1]).shapes.title.text = "标题"
+    assert text_of("a.pptx", documents.saved(slides.save)) == "## Slide 1\n标题\n"
+
+
+def test_an_ods_formula_shows_its_saved_value_or_error(text_of):
+    cells = (
+        '<table:table-cell table:formula="of:=1+1" office:value-type="float" office:value="2"/>'
+        '<table:table-cell table:formula="of:=1/0" office:value-type="string" office:string-value="" '
+        'calcext:value-type="error"><text:p>#DIV/0!</text:p></table:table-cell>'
+    )
+    assert text_of("a.ods", documents.ods(f"<table:table-row>{cells}</table:table-row>")).endswith("\n2\t#DIV/0!\n")

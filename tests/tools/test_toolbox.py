@@ -299,3 +299,9 @@ def test_a_large_file_is_handled_in_bounded_memory(on_disk, end):
         )
 
     assert peak_memory(work) < 32 * MB
+
+
+def test_the_status_of_an_empty_draft_shows_no_ending(tools, layout):
+    report = ArtifactStore(layout).create("chat-1", "报告.md")
+    text = tools.call("artifact_status", {"artifact_id": report.id}).text
+    assert report.id in text and "ends with" not in text
