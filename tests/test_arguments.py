@@ -1,5 +1,7 @@
 """A host's mistake is named, and changes nothing."""
 
+import socket
+
 import pytest
 
 from echo_storage import (
@@ -19,12 +21,14 @@ from echo_storage import (
     Toolbox,
 )
 from echo_storage.integrations.definitions import openai_tools
+from tests import bucket
 from tests.support import router, snapshot
 
 
 def unencrypted(layout):
-    storage = {"url": "s3://bucket", "options": {"endpoint": "http://127.0.0.1:1"}}
-    return SpillStore(Layout(layout.home, overrides={"storage": storage})).sweep()
+    with socket.create_server(("127.0.0.1", 0)) as own:
+        storage = bucket.storage(own.getsockname()[1], "prefix", allow_http=False)
+        return SpillStore(Layout(layout.home, overrides={"storage": storage})).sweep()
 
 
 MISTAKES = {
