@@ -66,6 +66,18 @@ def killed(call_name, count, work, *arguments):
     return process.exitcode != 0
 
 
+def before_next(monkeypatch, owner, name, action):
+    """Run `action` just before the next call of a method, as a rival would."""
+    real = getattr(owner, name)
+
+    def interrupted(*arguments):
+        monkeypatch.setattr(owner, name, real)
+        action()
+        return real(*arguments)
+
+    monkeypatch.setattr(owner, name, interrupted)
+
+
 def plant(root, tree):
     """Write `{relative path: text or bytes}`."""
     for name, content in tree.items():

@@ -21,7 +21,7 @@ from echo_storage import (
 )
 from echo_storage.artifacts.journal import Journal
 from echo_storage.layout import shared_volume
-from tests.support import days_on, in_processes, in_threads, killed, router
+from tests.support import before_next, days_on, in_processes, in_threads, killed, router
 
 
 @pytest.fixture
@@ -199,14 +199,7 @@ def test_append_against_finalize_against_sweep(artifacts, layout):
 
 def interrupt(monkeypatch, action):
     """Run `action` just before the next chunk is put."""
-    real = Journal.put
-
-    def put(*arguments):
-        monkeypatch.setattr(Journal, "put", real)
-        action()
-        real(*arguments)
-
-    monkeypatch.setattr(Journal, "put", put)
+    before_next(monkeypatch, Journal, "put", action)
 
 
 @pytest.mark.parametrize("end", ["finalize", "delete"])

@@ -8,22 +8,12 @@ import pytest
 from echo_storage.checkpoints import databases
 from echo_storage.checkpoints.applying import Applier
 from tests.checkpoints.test_databases import connect, values
-from tests.support import plant, snapshot
+from tests.support import before_next, plant, snapshot
 
 
 @pytest.fixture
 def meanwhile(monkeypatch):
-    def arrange(action):
-        real = Applier.run
-
-        def run(*arguments):
-            monkeypatch.setattr(Applier, "run", real)
-            action()
-            real(*arguments)
-
-        monkeypatch.setattr(Applier, "run", run)
-
-    return arrange
+    return lambda action: before_next(monkeypatch, Applier, "run", action)
 
 
 MAKE = {

@@ -208,7 +208,7 @@ def test_vectors_made_before_the_embedder_failed_are_kept(layout):
         if len(seen) > allowed[0]:
             raise TimeoutError
         seen.extend(texts)
-        return [[len(text), 1.0] for text in texts]
+        return letters(texts)
 
     for n in range(600):
         MemoryStore(layout).set(f"key {n}", n)
@@ -228,14 +228,12 @@ def test_a_document_over_the_limit_is_refused(layout, tmp_path):
     assert not KnowledgeBase(layout).list()
 
 
-def test_refresh_embeds_ahead_of_the_first_search(layout):
-    seen = []
-    base = KnowledgeBase(layout, embed=lambda texts: seen.extend(texts) or [[len(text), 1.0] for text in texts])
+def test_refresh_embeds_ahead_of_the_first_search(layout, base, embedded):
     plant(layout.local_docs_dir, {"a.md": "报销流程"})
     base.refresh()
-    assert any("报销流程" in text for text in seen)
-    seen.clear()
-    assert base.search("报销") and not any("报销流程" in text for text in seen)
+    assert any("报销流程" in text for text in embedded)
+    embedded.clear()
+    assert base.search("报销") and not any("报销流程" in text for text in embedded)
 
 
 def test_the_host_can_load_onnxruntime_after_a_search(layout):

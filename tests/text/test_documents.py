@@ -1,6 +1,5 @@
 import hashlib
 import io
-import re
 import subprocess
 import sys
 from datetime import date, datetime, time, timedelta
@@ -286,16 +285,11 @@ def test_what_would_change_its_meaning_as_bare_text(text_of, runs, shown):
     assert text_of("a.docx", changed).split("\n")[1] == shown
 
 
-def _with_body(body):
-    return documents.altered(
-        documents.contract(),
-        "word/document.xml",
-        lambda xml: re.sub("<w:body>.*</w:body>", f"<w:body>{body}</w:body>", xml, flags=re.S),
-    )
-
-
 def test_an_embedded_document_is_marked(text_of):
-    assert text_of("a.docx", _with_body("<w:altChunk/>")).startswith("[An embedded document, which is not shown]\n")
+    changed = documents.altered(
+        documents.contract(), "word/document.xml", lambda xml: xml.replace("<w:body>", "<w:body><w:altChunk/>")
+    )
+    assert text_of("a.docx", changed).startswith("[An embedded document, which is not shown]\n")
 
 
 def test_a_word_file_of_scanned_pages_says_so(text_of):
