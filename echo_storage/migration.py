@@ -13,7 +13,7 @@ from echo_storage.errors import ConfigError, ConflictError, InvalidPathError, No
 from echo_storage.layout import Layout, home_volume, shared_volume
 from echo_storage.names import digest
 from echo_storage.progress import progress_bar
-from echo_storage.volume import Entry, Held, Volume, blocks
+from echo_storage.volume import Entry, OpenFile, Volume, blocks
 from echo_storage.volume.streams import sha256_of
 
 # Mounts stay on this disk, and the rest is counted or converted again.
@@ -110,7 +110,7 @@ def _copy(local: Volume, bucket: Volume, entry: Entry, ledger: _Ledger) -> bool 
 
         _check_artifact(local, bucket, entry.key.rpartition("/")[0], ledger)
 
-        def change(held: Held | None) -> Iterator[bytes] | None:
+        def change(held: OpenFile | None) -> Iterator[bytes] | None:
             with held.open() if held else contextlib.nullcontext() as theirs:
                 there = theirs and sha256_of(theirs)
             if there not in (before, sha256):

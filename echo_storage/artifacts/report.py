@@ -34,7 +34,7 @@ from echo_storage.errors import (
     quoted,
 )
 from echo_storage.units import human_size
-from echo_storage.volume import Held, Volume
+from echo_storage.volume import OpenFile, Volume
 from echo_storage.volume.streams import sha256_of, spooled
 
 _FINALIZE_TRIES = 20
@@ -217,7 +217,7 @@ class Report:
         return manifest
 
     def _change(self, change: Callable[[Manifest], Manifest]) -> None:
-        def apply(held: Held | None) -> bytes:
+        def apply(held: OpenFile | None) -> bytes:
             if held is None:
                 raise not_found(self._id)
             return change(Manifest.parse(held.read(), self._session, self._id)).encode()

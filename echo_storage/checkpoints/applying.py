@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 from echo_storage.checkpoints import trees
 from echo_storage.checkpoints.plan import HOLDS_KEPT, Step
+from echo_storage.checkpoints.repository import Repository
 from echo_storage.checkpoints.trees import Item
-from echo_storage.checkpoints.vault import Vault
 from echo_storage.errors import AccessDeniedError, BusyError, ConflictError, InvalidPathError, NotFoundError
 from echo_storage.progress import Advance, unseen
-from echo_storage.volume import Guard, Held, LocalVolume
+from echo_storage.volume import Guard, LocalVolume, OpenFile
 from echo_storage.volume.descriptors import SIDE_FILES
 
 CHANGED = "has changed since the undo checkpoint was taken"
@@ -37,8 +37,8 @@ class Outcome:
 class Applier:
     """`on_database` is given a database's key and very last content, before it is replaced or removed."""
 
-    def __init__(self, vault: Vault, volume: LocalVolume, on_database: Callable[[str, Item], object]) -> None:
-        self._vault, self._volume, self._on_database = vault, volume, on_database
+    def __init__(self, repository: Repository, volume: LocalVolume, on_database: Callable[[str, Item], object]) -> None:
+        self._repository, self._volume, self._on_database = repository, volume, on_database
         self._modes: dict[str, int] = {}  # Folders' modes are set last: a read-only one must first be filled.
         self._opened: set[str] = set()
 
@@ -85,7 +85,7 @@ class Applier:
             raise ConflictError
         if old.kind == "database":
             try:
-                self._vault.databases.remove(self._volume, key, lambda item: self._on_database(key, item))
+                self._repository.databases.remove(self._volume, key, lambda item: self._on_database(key, item))
             except BusyError:
                 raise AccessDeniedError("is a database that is in use") from None
         else:
@@ -103,13 +103,13 @@ class Applier:
             volume.symlink(key, new.ref)
         elif old and (old.same_content(new) or old.kind == "database"):
             if not old.same_content(new):
-                self._vault.databases.restore(volume, key, new, lambda item: self._on_database(key, item))
+                self._repository.databases.restore(volume, key, new, lambda item: self._on_database(key, item))
             if old.mode != new.mode:
                 volume.set_mode(key, new.mode)
         elif new.kind == "database" and any(volume.stat(key + side) for side in SIDE_FILES):
             raise AccessDeniedError("has another database's -wal, -shm or -journal beside it. Move that away.")
         else:
-            volume.put(key, trees.content(self._vault.objects, new), guard=_unchanged(old), mode=new.mode)
+            volume.put(key, trees.content(self._repository.objects, new), guard=_unchanged(old), mode=new.mode)
 
     def _open_up(self, folder: str) -> None:
         """Let ourselves write in a read-only folder, for now."""
@@ -125,7 +125,7 @@ def _unchanged(expected: Item | None) -> Guard:
     """By content, as times can repeat. It runs under the folder's lock, so no write through a volume slips in."""
 
     @contextlib.contextmanager
-    def guard(held: Held | None, size: int) -> Iterator[None]:
+    def guard(held: OpenFile | None, size: int) -> Iterator[None]:
         if held:
             with held.open() as stream:
                 found = expected and trees.store_file(trees.digest_only, stream, 0, expected.size)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from echo_storage.checkpoints import packs, trees
 from echo_storage.checkpoints.catalog import rank
 from echo_storage.checkpoints.objects import PACK_BYTES
-from echo_storage.checkpoints.subject import Subject
-from echo_storage.checkpoints.vault import Vault
+from echo_storage.checkpoints.repository import Repository
+from echo_storage.checkpoints.roots import ScanRoots
 from echo_storage.errors import AccessDeniedError, CorruptError
 from echo_storage.names import digest
 from echo_storage.retention import Candidate, SweepReport, plan_eviction
@@ -20,22 +20,22 @@ _BOOKKEEPING_BYTES = 256
 class Pruner:
     """A `thorough` one gives back every byte. Any other does the costly part only now and then, or at the cap."""
 
-    def __init__(self, vault: Vault, subject: Subject, *, thorough: bool) -> None:
-        self._vault, self._objects, self._subject, self._thorough = vault, vault.objects, subject, thorough
-        listing = vault.catalog.listing()
+    def __init__(self, repository: Repository, roots: ScanRoots, *, thorough: bool) -> None:
+        self._repository, self._objects, self._roots, self._thorough = repository, repository.objects, roots, thorough
+        listing = repository.catalog.listing()
         self._kept, self._doubts = listing.manifests, listing.unreadable
         self._problems: list[str] = []
         self._deleted: list[str] = []
         newest = {each.workspace: each.id for each in reversed(self._kept)}
         # Or a run of restores would push out the only checkpoint that has a state.
         newest_own = {each.workspace: each.id for each in reversed(self._kept) if each.kind == "host"}
-        self._spared = {*newest.values(), *newest_own.values(), *vault.being_restored()}
+        self._spared = {*newest.values(), *newest_own.values(), *repository.being_restored()}
 
     def run(self, *, evict: bool = True) -> SweepReport:
         if not evict:
             self._spared = {each.id for each in self._kept}
-        config, before = self._subject.config, self._size(self._pack_bytes())
-        own = {each.id: 0 for each in self._kept if each.workspace == self._subject.workspace}
+        config, before = self._roots.config, self._size(self._pack_bytes())
+        own = {each.id: 0 for each in self._kept if each.workspace == self._roots.workspace}
         self._evict(own, max_count=limit(config.max_snapshots_per_workspace))
         cap, pack_bytes = limit(config.max_total_size_mb, MB), self._pack_bytes()
         over = self._size(pack_bytes) > cap
@@ -51,7 +51,7 @@ class Pruner:
         )
 
     def _is_due(self, over: bool) -> bool:
-        ledger = self._vault.ledger
+        ledger = self._repository.ledger
         grown = self._pack_bytes() > _GROWTH * ledger["collected_bytes"] + MB
         small = sum(entry.size < PACK_BYTES // 2 for entry in self._objects.packs.values())
         droppable = any(each.id not in self._spared for each in self._kept)
@@ -62,7 +62,7 @@ class Pruner:
         candidates = [Candidate(key, size, -age, key in self._spared) for age, (key, size) in enumerate(sizes.items())]
         for doomed in plan_eviction(candidates, **caps):
             try:
-                drop(self._vault, doomed.key)
+                drop(self._repository, doomed.key)
             except AccessDeniedError as error:
                 self._problems.append(str(error))
                 self._spared.add(doomed.key)
@@ -87,7 +87,7 @@ class Pruner:
         if len(self._kept) < count:
             needs = self._needs(stored)  # One that could not be dropped may need what a dropped one was charged for.
         live = set().union(*needs.values())
-        if self._vault.dry:
+        if self._repository.dry:
             return sum(stored[digest] for digest in live) + packs.OVERHEAD * bool(live)
         self._repack(live, exact=exact)
         self._drop_orphaned_caches()
@@ -117,10 +117,10 @@ class Pruner:
                 doomed.append(key)
             else:
                 safe.update(digest for digest, _, _ in entries)
-        collections = self._vault.ledger["collections"] + bool(doomed)
-        self._vault.note(collections=collections)
+        collections = self._repository.ledger["collections"] + bool(doomed)
+        self._repository.note(collections=collections)
         self._rewrite(doomed, live - safe)
-        self._vault.note(dropped=False, collected_bytes=self._pack_bytes())
+        self._repository.note(dropped=False, collected_bytes=self._pack_bytes())
         self._problems += [
             f"{key} is kept: its index cannot be read." for key in objects.packs.keys() - objects.indexes.keys()
         ]
@@ -146,28 +146,28 @@ class Pruner:
 
     def _drop_orphaned_caches(self) -> None:
         wanted = {digest(each.workspace or "") for each in self._kept}
-        for entry in self._vault.caches.list():
+        for entry in self._repository.caches.list():
             if entry.kind == "file" and entry.key not in wanted and packs.NAME.fullmatch(entry.key + ".pack"):
-                self._vault.caches.delete(entry.key)
+                self._repository.caches.delete(entry.key)
 
     def _pack_bytes(self) -> int:
         return sum(entry.size for entry in self._objects.packs.values())
 
     def _cache_bytes(self) -> int:
-        return sum(entry.size + _BOOKKEEPING_BYTES for entry in self._vault.caches.list())
+        return sum(entry.size + _BOOKKEEPING_BYTES for entry in self._repository.caches.list())
 
     def _size(self, pack_bytes: int) -> int:
         return pack_bytes + self._cache_bytes() + sum(each.own_bytes for each in self._kept)
 
 
-def drop(vault: Vault, checkpoint_id: str) -> None:
-    vault.catalog.check_droppable(checkpoint_id)
-    if not vault.dry:
+def drop(repository: Repository, checkpoint_id: str) -> None:
+    repository.catalog.check_droppable(checkpoint_id)
+    if not repository.dry:
         # The latest id is remembered first, so that it is never given out again.
         latest = (
             {"retired": checkpoint_id}
-            if vault.catalog.ids()[0] == checkpoint_id and rank(checkpoint_id) > rank(vault.ledger["retired"])
+            if repository.catalog.ids()[0] == checkpoint_id and rank(checkpoint_id) > rank(repository.ledger["retired"])
             else {}
         )
-        vault.note(dropped=True, **latest)
-        vault.catalog.drop(checkpoint_id)
+        repository.note(dropped=True, **latest)
+        repository.catalog.drop(checkpoint_id)

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import attrs
 
-from echo_storage.checkpoints import taking, trees
+from echo_storage.checkpoints import create, trees
 from echo_storage.checkpoints.applying import CHANGED, Applier, Outcome
 from echo_storage.checkpoints.catalog import Manifest
 from echo_storage.checkpoints.plan import Step, entry, plan
+from echo_storage.checkpoints.repository import Repository
 from echo_storage.checkpoints.results import Restore
+from echo_storage.checkpoints.roots import DATABASE, ScanRoots
 from echo_storage.checkpoints.scan import Scan, Scanner
-from echo_storage.checkpoints.subject import DATABASE, Subject
 from echo_storage.checkpoints.trees import Item
-from echo_storage.checkpoints.vault import Vault
 from echo_storage.checkpoints.verifying import check_checkpoint
 from echo_storage.errors import BusyError, CorruptError, NotFoundError, quoted
 from echo_storage.progress import progress_bar
@@ -38,39 +38,39 @@ class _Job(NamedTuple):
 
 
 class Restorer:
-    def __init__(self, vault: Vault, subject: Subject, target: Manifest, request: Request) -> None:
-        self._vault, self._objects, self._subject = vault, vault.objects, subject
+    def __init__(self, repository: Repository, roots: ScanRoots, target: Manifest, request: Request) -> None:
+        self._repository, self._objects, self._roots = repository, repository.objects, roots
         self._target, self._request = target, request
-        self._load = functools.partial(trees.load_differences, vault.objects)
+        self._load = functools.partial(trees.load_differences, repository.objects)
         self._undo = self._interrupted()
 
     def run(self, *, progress: bool) -> Restore:
-        state, outcome = self._vault.catalog.state(self._target), Outcome()
+        state, outcome = self._repository.catalog.state(self._target), Outcome()
         self._objects.audit()
         if self._objects.damaged and self._request.paths is None:
-            check_checkpoint(self._vault, self._target, extras=False)
-        scan = Scanner(self._vault, self._subject).run(database=self._request.database)
+            check_checkpoint(self._repository, self._target, extras=False)
+        scan = Scanner(self._repository, self._roots).run(database=self._request.database)
         jobs = list(self._jobs(scan))
         if self._undo:
             jobs = [job._replace(steps=[self._if_held(job, step) for step in job.steps]) for job in jobs]
         self._verify(jobs)
-        if self._vault.dry:
+        if self._repository.dry:
             for job in jobs:
                 for step in job.steps:
                     outcome.add(job.volume.show(step.key), step)
         else:
             self._apply(scan, jobs, outcome, progress)
-        undo = taking.describe(self._objects, self._undo) if self._undo and not self._vault.dry else None
+        undo = create.describe(self._objects, self._undo) if self._undo and not self._repository.dry else None
         return Restore(
             state, undo, sorted(outcome.written), sorted(outcome.removed), dict(sorted(outcome.kept.items()))
         )
 
     def _apply(self, scan: Scan, jobs: list[_Job], outcome: Outcome, progress: bool) -> None:
-        vault, key, resumed = self._vault, self._subject.key, self._undo is not None
+        repository, key, resumed = self._repository, self._roots.key, self._undo is not None
         if self._undo is None:
             label = f"Before restoring {self._target.id}"
-            self._undo = taking.record(vault, self._subject, scan, kind="undo", label=label, state=b"null")
-            vault.begin_restore(key, self._target.id, self._undo.id, self._request._asdict())
+            self._undo = create.record(repository, self._roots, scan, kind="undo", label=label, state=b"null")
+            repository.begin_restore(key, self._target.id, self._undo.id, self._request._asdict())
         else:
             for leftover in scan.temporary:
                 jobs[0].volume.erase(leftover)
@@ -79,30 +79,32 @@ class Restorer:
                 # Live databases go first: one that stays locked then stops a restore that has changed nothing.
                 for live, job in itertools.product((True, False), jobs):
                     steps = [step for step in job.steps if step.rewinds_database == live]
-                    Applier(vault, job.volume, functools.partial(self._save_database, job)).run(steps, outcome, advance)
+                    Applier(repository, job.volume, functools.partial(self._save_database, job)).run(
+                        steps, outcome, advance
+                    )
             except BusyError:
                 if not (resumed or outcome.written or outcome.removed):
-                    vault.end_restore(key)
+                    repository.end_restore(key)
                 raise
-        vault.end_restore(key)
+        repository.end_restore(key)
 
     def _interrupted(self) -> Manifest | None:
         """The undo checkpoint of this same restore, if it was begun and not finished."""
-        begun = self._vault.restoring(self._subject.key)
+        begun = self._repository.restoring(self._roots.key)
         if begun and (begun["target"], begun["request"]) == (self._target.id, self._request._asdict()):
             with contextlib.suppress(NotFoundError, CorruptError):
-                return self._vault.catalog.read(begun["undo"])
+                return self._repository.catalog.read(begun["undo"])
         return None
 
     def _jobs(self, scan: Scan) -> Iterator[_Job]:
         for path in self._request.paths or ():
             if not any(trees.item_at(self._objects, ref, path) for ref in (scan.files, self._target.files)):
                 raise NotFoundError(f"{quoted(path)} is neither in {self._target.id} nor in the workspace.")
-        if files := self._subject.files():
+        if files := self._roots.files():
             only = None if self._request.paths is None else set(self._request.paths)
             yield _Job(files[0], plan(self._load, scan.files, self._target.files, only))
         current, target = (trees.load_tree(self._objects, ref) for ref in (scan.extras, self._target.extras))
-        for name, (volume, key) in self._subject.extras().items():
+        for name, (volume, key) in self._roots.extras().items():
             old, new = current.get(name), target.get(name)
             if self._request.database if name == DATABASE else self._request.memory:
                 if new and new.kind in ("folder", "link"):
@@ -125,7 +127,7 @@ class Restorer:
     def _verify(self, jobs: list[_Job]) -> None:
         """Read all that will be written, and the undo's copy of all that will go."""
         for step in (step for job in jobs for step in job.steps if not step.kept):
-            for item in (step.new,) if self._vault.dry else (step.new, step.old):
+            for item in (step.new,) if self._repository.dry else (step.new, step.old):
                 if item and item.has_content:
                     for _ in trees.content(self._objects, item):
                         pass
@@ -139,9 +141,9 @@ class Restorer:
         amended = trees.with_item(self._objects, getattr(self._undo, field), job.extra or key, item)
         self._undo = attrs.evolve(self._undo, **{field: amended})  # type: ignore[arg-type]
         self._objects.commit()
-        self._vault.catalog.amend(self._undo)
-        self._vault.caches.erase(self._subject.key)  # It points at the copy that was just replaced.
-        self._vault.note(dropped=True)
+        self._repository.catalog.amend(self._undo)
+        self._repository.caches.erase(self._roots.key)  # It points at the copy that was just replaced.
+        self._repository.note(dropped=True)
 
     def _in_undo(self, job: _Job, key: str) -> Item | None:
         assert self._undo

@@ -8,10 +8,10 @@ import time
 from typing import NamedTuple
 
 from echo_storage.checkpoints import statcache, trees
+from echo_storage.checkpoints.repository import Repository
+from echo_storage.checkpoints.roots import DATABASE, ScanRoots
 from echo_storage.checkpoints.statcache import StatCache
-from echo_storage.checkpoints.subject import DATABASE, Subject
 from echo_storage.checkpoints.trees import FILE_BLOCK, Item, Tree, skipped
-from echo_storage.checkpoints.vault import Vault
 from echo_storage.errors import AccessDeniedError, CorruptError, LimitError, NotFoundError, StorageError
 from echo_storage.names import digest
 from echo_storage.progress import Advance, unseen
@@ -47,12 +47,14 @@ class _Rules(NamedTuple):
 class Scanner:
     """One scan. With a `budget`, it stops once the plain files have added that many bytes."""
 
-    def __init__(self, vault: Vault, subject: Subject, *, advance: Advance = unseen, budget: float = math.inf) -> None:
-        self._vault, self._objects, self._subject = vault, vault.objects, subject
+    def __init__(
+        self, repository: Repository, roots: ScanRoots, *, advance: Advance = unseen, budget: float = math.inf
+    ) -> None:
+        self._repository, self._objects, self._roots = repository, repository.objects, roots
         self._advance, self._budget = advance, budget
-        self._max_bytes = limit(subject.config.max_file_size_mb, MB)
-        self._excluded = IgnoreRules().with_file("", "\n".join(subject.config.exclude).encode(errors="replace"))
-        self._old, self._new = statcache.load(vault, subject.key), StatCache({}, {})
+        self._max_bytes = limit(roots.config.max_file_size_mb, MB)
+        self._excluded = IgnoreRules().with_file("", "\n".join(roots.config.exclude).encode(errors="replace"))
+        self._old, self._new = statcache.load(repository, roots.key), StatCache({}, {})
         self._skipped: dict[str, str] = {}
         self._temporary: list[str] = []
         self._started = time.time_ns()
@@ -65,10 +67,10 @@ class Scanner:
         return Scan(files, trees.store_tree(self._objects, found), self._skipped, schema, self._new, self._temporary)
 
     def _workspace(self) -> str | None:
-        if (found := self._subject.files()) is None:
+        if (found := self._roots.files()) is None:
             return None
         self._volume, self._private = found
-        settings = digest(str(self._max_bytes), *self._subject.config.exclude, "", *self._private)
+        settings = digest(str(self._max_bytes), *self._roots.config.exclude, "", *self._private)
         with contextlib.ExitStack() as stack, Translated(self._volume.child("", label="The workspace"), ""):
             try:
                 root = stack.enter_context(self._volume.folder(""))
@@ -78,7 +80,7 @@ class Scanner:
 
     def _extras(self, database: bool) -> Tree:
         tree = {}
-        for name, (volume, key) in self._subject.extras().items():
+        for name, (volume, key) in self._roots.extras().items():
             parent, _, file = key.rpartition("/")
             if name == DATABASE and not database:
                 tree[name] = skipped(NOT_TAKEN)
@@ -227,7 +229,7 @@ class Scanner:
     def _database(self, name: str, node: LocalNode, row: Row) -> Item:
         signature, seen, added = self._signature(node, row), self._old.singles.get(name), self._objects.added_bytes
         try:
-            item, schema = self._vault.databases.take(node.volume, node.key, seen and Item(*seen[1]))
+            item, schema = self._repository.databases.take(node.volume, node.key, seen and Item(*seen[1]))
         except AccessDeniedError:
             return skipped(UNREADABLE)
         self._budget += self._objects.added_bytes - added

@@ -6,7 +6,7 @@ import sys
 import zlib
 from typing import Any, NamedTuple
 
-from echo_storage.checkpoints.vault import Vault
+from echo_storage.checkpoints.repository import Repository
 from echo_storage.errors import StorageError
 
 # marshal is several times faster than JSON here, but only holds within one version of Python.
@@ -23,21 +23,23 @@ class StatCache(NamedTuple):
     singles: dict[str, tuple[Any, tuple[str, int, int, str], str]]
 
 
-def load(vault: Vault, key: str) -> StatCache:
+def load(repository: Repository, key: str) -> StatCache:
     """The cache, if all that it points at is still stored and sound."""
     with contextlib.suppress(StorageError):
-        data = memoryview(vault.caches.read(key))
+        data = memoryview(repository.caches.read(key))
         if data[: len(_MAGIC)] == _MAGIC and zlib.crc32(data[:-4]).to_bytes(4) == data[-4:]:
             checkpoint_id, collections, packs, damaged, folders, singles = marshal.loads(data[len(_MAGIC) : -4])
-            vault.catalog.read(checkpoint_id)
-            stored = collections != vault.ledger["collections"] or packs <= vault.objects.packs.keys()
-            if stored and vault.objects.damaged <= damaged:
+            repository.catalog.read(checkpoint_id)
+            stored = collections != repository.ledger["collections"] or packs <= repository.objects.packs.keys()
+            if stored and repository.objects.damaged <= damaged:
                 return StatCache(folders, singles)
     return StatCache({}, {})
 
 
-def save(vault: Vault, key: str, checkpoint_id: str, cache: StatCache) -> None:
-    objects = vault.objects
-    body = marshal.dumps((checkpoint_id, vault.ledger["collections"], set(objects.packs), objects.damaged, *cache), 2)
+def save(repository: Repository, key: str, checkpoint_id: str, cache: StatCache) -> None:
+    objects = repository.objects
+    body = marshal.dumps(
+        (checkpoint_id, repository.ledger["collections"], set(objects.packs), objects.damaged, *cache), 2
+    )
     with contextlib.suppress(StorageError):
-        vault.caches.put(key, [_MAGIC, body, zlib.crc32(body, zlib.crc32(_MAGIC)).to_bytes(4)])
+        repository.caches.put(key, [_MAGIC, body, zlib.crc32(body, zlib.crc32(_MAGIC)).to_bytes(4)])

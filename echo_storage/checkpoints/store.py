@@ -9,13 +9,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
-from echo_storage.checkpoints import diffing, exporting, pruning, taking
+from echo_storage.checkpoints import create, diffing, exporting, pruning
 from echo_storage.checkpoints.catalog import Manifest, not_found
+from echo_storage.checkpoints.repository import Repository, open_repository
 from echo_storage.checkpoints.restoring import Request, Restorer
 from echo_storage.checkpoints.results import Change, Changes, Checkpoint, Checkpoints, Restore
+from echo_storage.checkpoints.roots import ScanRoots
 from echo_storage.checkpoints.scan import Scanner
-from echo_storage.checkpoints.subject import Subject
-from echo_storage.checkpoints.vault import Vault, open_vault
 from echo_storage.checkpoints.verifying import find_damage
 from echo_storage.errors import CorruptError, InvalidPathError, NewerFormatError, StorageError, quoted, require_text
 from echo_storage.layout import Layout, absolute, home_volume
@@ -36,7 +36,7 @@ class CheckpointStore:
     """
 
     def __init__(self, layout: Layout) -> None:
-        self._layout, self._subject = layout, Subject(layout)
+        self._layout, self._roots = layout, ScanRoots(layout)
         self._volume = home_volume(layout, layout.checkpoints_dir)
 
     def create(
@@ -51,29 +51,29 @@ class CheckpointStore:
         self, state: Any = None, *, label: str = "", database: bool = True, progress: bool = False
     ) -> Checkpoint | None:
         """`create`, unless the host took one within `checkpoint.interval_hours`."""
-        return self._create(state, label, database, progress, every=self._subject.config.interval_hours * HOUR)
+        return self._create(state, label, database, progress, every=self._roots.config.interval_hours * HOUR)
 
     def list(self, *, all_workspaces: bool = False) -> Sequence[Checkpoint]:
         """The newest first. One whose manifest is damaged is left to `verify`."""
-        with open_vault(self._volume, change=False) as vault:
-            found = vault.catalog.listing().manifests if all_workspaces else self._own(vault)
-            return Checkpoints(taking.describe(vault.objects, manifest) for manifest in found)
+        with open_repository(self._volume, change=False) as repository:
+            found = repository.catalog.listing().manifests if all_workspaces else self._own(repository)
+            return Checkpoints(create.describe(repository.objects, manifest) for manifest in found)
 
     def state(self, id: str | Checkpoint) -> Any:
-        with open_vault(self._volume, change=False) as vault:
-            return vault.catalog.state(self._find(vault, id))
+        with open_repository(self._volume, change=False) as repository:
+            return repository.catalog.state(self._find(repository, id))
 
     def diff(self, id: str | Checkpoint, other: str | Checkpoint | None = None) -> Sequence[Change]:
         """How the files changed from one checkpoint to another, or to the workspace as it is now."""
-        with open_vault(self._volume, change=False) as vault:
-            old, read = self._find(vault, id).files, diffing.stored(vault.objects)
+        with open_repository(self._volume, change=False) as repository:
+            old, read = self._find(repository, id).files, diffing.stored(repository.objects)
             if other is not None:
-                new = self._find(vault, other).files
+                new = self._find(repository, other).files
             else:
-                new = Scanner(vault, self._subject).run(extras=False, database=False).files
-                if files := self._subject.files():
+                new = Scanner(repository, self._roots).run(extras=False, database=False).files
+                if files := self._roots.files():
                     read = diffing.live(files[0])
-            return Changes(diffing.changes(vault.objects, old, new, read, self._layout.config.text.encodings))
+            return Changes(diffing.changes(repository.objects, old, new, read, self._layout.config.text.encodings))
 
     def restore(
         self,
@@ -90,40 +90,40 @@ class CheckpointStore:
         The memories and the main database are shared with other workspaces, so they rewind only on request.
         """
         request = Request(self._keys(paths), bool(memory), bool(database))
-        with open_vault(self._volume, change=not dry_run) as vault:
-            return Restorer(vault, self._subject, self._find(vault, id), request).run(progress=progress)
+        with open_repository(self._volume, change=not dry_run) as repository:
+            return Restorer(repository, self._roots, self._find(repository, id), request).run(progress=progress)
 
     def delete(self, id: str | Checkpoint, *, all_workspaces: bool = False) -> None:
         """Drop a checkpoint, also one whose manifest is damaged, and erase what only it held."""
-        with open_vault(self._volume, change=True) as vault:
+        with open_repository(self._volume, change=True) as repository:
             try:
-                self._find(vault, id, anywhere=all_workspaces)
+                self._find(repository, id, anywhere=all_workspaces)
             except NewerFormatError:
                 raise
             except CorruptError:
                 pass
-            pruning.drop(vault, id.id if isinstance(id, Checkpoint) else id)
-            self._tidy(vault, thorough=True, evict=False)
+            pruning.drop(repository, id.id if isinstance(id, Checkpoint) else id)
+            self._tidy(repository, thorough=True, evict=False)
 
     def prune(self, *, dry_run: bool = False) -> SweepReport:
         """Keep this workspace's newest checkpoints, then drop the oldest of any until the size cap holds."""
-        with open_vault(self._volume, change=not dry_run and bool(self._volume.list())) as vault:
-            return pruning.Pruner(vault, self._subject, thorough=True).run()
+        with open_repository(self._volume, change=not dry_run and bool(self._volume.list())) as repository:
+            return pruning.Pruner(repository, self._roots, thorough=True).run()
 
     def verify(self, *, progress: bool = False) -> Sequence[str]:
         """Read everything back. Returns the problems: none when all is sound."""
         with (
-            open_vault(self._volume, change=False, dry=False) as vault,
+            open_repository(self._volume, change=False, dry=False) as repository,
             progress_bar(progress, "Verify", "checkpoints") as advance,
         ):
-            return [*find_damage(vault, self._subject.workspace, advance)]
+            return [*find_damage(repository, self._roots.workspace, advance)]
 
     def export(self, id: str | Checkpoint, folder: PathLike, *, progress: bool = False) -> Path:
         """Write a checkpoint into a new or empty folder, as plain files and a full SQL dump."""
         path = absolute("folder", folder)
-        with open_vault(self._volume, change=False) as vault:
+        with open_repository(self._volume, change=False) as repository:
             exporting.export(
-                vault, self._find(vault, id), home_volume(self._layout, path, str(path)), progress=progress
+                repository, self._find(repository, id), home_volume(self._layout, path, str(path)), progress=progress
             )
         return path
 
@@ -131,35 +131,35 @@ class CheckpointStore:
         self, state: Any, label: str, database: bool, progress: bool, *, every: float | None
     ) -> Checkpoint | None:
         encoded, label = to_json(state, "The state"), require_text("The label", label, empty=True)
-        self._subject.files()  # A workspace that is refused is refused before anything is made.
-        with open_vault(self._volume, change=True) as vault:
-            own = self._own(vault)
+        self._roots.files()  # A workspace that is refused is refused before anything is made.
+        with open_repository(self._volume, change=True) as repository:
+            own = self._own(repository)
             last = next((each.time.timestamp() for each in own if each.kind == "host"), -math.inf)
             if every is not None and 0 <= time.time() - last < every:
                 return None
-            budget = math.inf if own else limit(self._subject.config.max_total_size_mb, MB)
+            budget = math.inf if own else limit(self._roots.config.max_total_size_mb, MB)
             with progress_bar(progress, "Checkpoint", "files") as advance:
-                scan = Scanner(vault, self._subject, advance=advance, budget=budget).run(database=database)
-            vault.end_restore(self._subject.key)  # Work has gone on, so an unfinished restore is not to be resumed.
-            manifest = taking.record(vault, self._subject, scan, kind="host", label=label, state=encoded)
-            self._tidy(vault, thorough=False, evict=True)
-            return taking.describe(vault.objects, manifest)
+                scan = Scanner(repository, self._roots, advance=advance, budget=budget).run(database=database)
+            repository.end_restore(self._roots.key)  # Work has gone on, so an unfinished restore is not to be resumed.
+            manifest = create.record(repository, self._roots, scan, kind="host", label=label, state=encoded)
+            self._tidy(repository, thorough=False, evict=True)
+            return create.describe(repository.objects, manifest)
 
-    def _tidy(self, vault: Vault, *, thorough: bool, evict: bool) -> None:
+    def _tidy(self, repository: Repository, *, thorough: bool, evict: bool) -> None:
         """What was asked for is done, so a failure to clean up is only logged."""
         try:
-            problems = pruning.Pruner(vault, self._subject, thorough=thorough).run(evict=evict).problems
+            problems = pruning.Pruner(repository, self._roots, thorough=thorough).run(evict=evict).problems
         except StorageError as error:
             problems = (str(error),)
         for problem in problems:
             log.warning("Pruning checkpoints: %s", problem)
 
-    def _own(self, vault: Vault) -> builtins.list[Manifest]:
-        return [each for each in vault.catalog.listing().manifests if each.workspace == self._subject.workspace]
+    def _own(self, repository: Repository) -> builtins.list[Manifest]:
+        return [each for each in repository.catalog.listing().manifests if each.workspace == self._roots.workspace]
 
-    def _find(self, vault: Vault, id: str | Checkpoint, *, anywhere: bool = False) -> Manifest:
-        manifest = vault.catalog.read(id.id if isinstance(id, Checkpoint) else id)
-        if manifest.workspace != self._subject.workspace and not anywhere:
+    def _find(self, repository: Repository, id: str | Checkpoint, *, anywhere: bool = False) -> Manifest:
+        manifest = repository.catalog.read(id.id if isinstance(id, Checkpoint) else id)
+        if manifest.workspace != self._roots.workspace and not anywhere:
             raise not_found(manifest.id)
         return manifest
 
@@ -170,7 +170,7 @@ class CheckpointStore:
         keys = set()
         for given in paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]:
             path = PurePath(given if isinstance(given, os.PathLike) else require_text("A path", given))
-            for root in [Path(each) for each in (self._layout.workspace, self._subject.workspace) if each]:
+            for root in [Path(each) for each in (self._layout.workspace, self._roots.workspace) if each]:
                 path = path.relative_to(root) if path.is_relative_to(root) else path
             if path.anchor or ".." in path.parts:
                 raise InvalidPathError(f"{quoted(str(given))} is not in the workspace. Give a path relative to it.")

@@ -10,7 +10,7 @@ from echo_storage.config import plaintext_secrets
 from echo_storage.errors import NotFoundError
 from echo_storage.layout.places import Places
 from echo_storage.layout.volumes import home_volume, workspace_volume
-from echo_storage.volume import Held, LocalVolume
+from echo_storage.volume import LocalVolume, OpenFile
 
 _IGNORE_FILE = ".gitignore"
 _IGNORE_LINES = (b"/memory/", b"/sessions/", b"/knowledge/local_docs/")
@@ -52,7 +52,7 @@ def find_problems(places: Places, workspace_config: object, *, fix: bool) -> Ite
 def add_ignore_lines(volume: LocalVolume) -> None:
     """Make git ignore the workspace's private folders. The project's own ignore file is left alone."""
 
-    def add(old: Held | None) -> bytes | None:
+    def add(old: OpenFile | None) -> bytes | None:
         text = old.read() if old else b""
         if not (missing := _missing_lines(text)):
             return None

@@ -8,14 +8,17 @@ import time
 from collections.abc import Generator, Iterator
 
 from echo_storage.errors import NotFoundError, StorageError
+from echo_storage.names import disk_name
+from echo_storage.spaces.mounts import Mount
 from echo_storage.spaces.paths import VirtualPath, fold, split_path
 from echo_storage.spaces.routing import Routes
 from echo_storage.spaces.space import Space
 from echo_storage.text import globs
+from echo_storage.text.ignore import IGNORE_FILE, MAX_IGNORE_BYTES, IgnoreRules
 from echo_storage.text.patterns import Search
 from echo_storage.text.search import GrepResult, Match, OutOfTime, find_lines, with_context
 from echo_storage.text.source import is_plain
-from echo_storage.volume import BLOCK, Node
+from echo_storage.volume import BLOCK, Node, Select, Volume, join
 
 _Root = tuple[Space, str, globs.Positions]
 
@@ -89,7 +92,7 @@ class Finder:
         if (entry := space.files.stat(key)) is None:
             raise space.files.missing(key)
         start, only = (key, None) if entry.kind == "folder" else key.rpartition("/")[::2]
-        visible = space.mount.searchable(space.files, start) if space.mount and not only else None
+        visible = _searchable(space.mount, space.files, start) if space.mount and not only else None
         pending = {start: positions}
 
         def select(folder: str, nodes: list[Node]) -> list[Node]:
@@ -138,3 +141,33 @@ def _roots(routes: Routes, path: VirtualPath, pattern: str) -> Iterator[_Root]:
             key = found[1] if found else ""
             if inside := functools.reduce(globs.enter, key.split("/") if key else (), inside):
                 yield space, key, inside
+
+
+def _searchable(mount: Mount, volume: Volume, start: str) -> Select:
+    """Leaves out what is protected or ignored. A search that starts in an ignored folder does look into it."""
+    inherited, above = IgnoreRules(), ""
+    for part in start.split("/") if start else ():
+        with contextlib.suppress(StorageError):
+            inherited = inherited.with_file(above, volume.read(join(above, IGNORE_FILE), size=MAX_IGNORE_BYTES))
+        if inherited.ignores(above := join(above, part), is_dir=True):
+            inherited = IgnoreRules()
+    known: dict[str, IgnoreRules] = {}
+    suspects = mount.suspects
+
+    def select(folder: str, nodes: list[Node]) -> list[Node]:
+        rules = inherited if folder == start else known[folder.rpartition("/")[0]]
+        kept = []
+        for node in nodes:
+            if node.name == IGNORE_FILE:
+                with contextlib.suppress(StorageError):
+                    rules = rules.with_file(folder, node.head(MAX_IGNORE_BYTES))
+            if disk_name(node.name) not in suspects or not mount.protects(node.key):
+                kept.append(node)
+        known[folder] = rules
+        return (
+            [node for node in kept if not rules.ignores(node.key, is_dir=node.kind == "folder")]
+            if rules.files
+            else kept
+        )
+
+    return (lambda folder, nodes: []) if mount.protects(start) else select

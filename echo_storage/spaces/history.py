@@ -15,7 +15,7 @@ from echo_storage.errors import BackendError, NotAFolderError, NotFoundError, St
 from echo_storage.text.clipping import size_of
 from echo_storage.text.file_names import MAX_NAME_BYTES
 from echo_storage.units import utc
-from echo_storage.volume import Entry, Held, Volume
+from echo_storage.volume import Entry, OpenFile, Volume
 
 _ID = re.compile(r"([0-9]{19})-[0-9a-f]{8}(?:-[0-7]{3})?")
 _KEY = re.compile(rf"(.+?)/?\.({_ID.pattern})", re.DOTALL)
@@ -42,7 +42,7 @@ class History:
         self._volume = volume
 
     @contextlib.contextmanager
-    def keeping(self, old: Held | None) -> Iterator[None]:
+    def keeping(self, old: OpenFile | None) -> Iterator[None]:
         """Keep `old`, durably, before the block replaces it."""
         if old is None:
             yield

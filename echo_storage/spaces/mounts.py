@@ -1,15 +1,13 @@
 """The rules of a mounted host folder: what is hidden, what is protected, and what searches leave out."""
 
-import contextlib
 import os
 from pathlib import Path
 
-from echo_storage.errors import AccessDeniedError, ConfigError, StorageError
+from echo_storage.errors import AccessDeniedError, ConfigError
 from echo_storage.layout import WORKSPACE_DATA, Layout
 from echo_storage.layout.places import private_keys
 from echo_storage.names import GIT, disk_name
-from echo_storage.text.ignore import IGNORE_FILE, MAX_IGNORE_BYTES, IgnoreRules
-from echo_storage.volume import Node, Select, Volume, join
+from echo_storage.volume import Node, Volume
 
 
 class Mount:
@@ -23,7 +21,7 @@ class Mount:
             [part for part in path.as_posix().split("/") if part] for path in {Path(os.path.abspath(given)), self.root}
         ]
         self._private = [[disk_name(part) for part in key.split("/")] for key in private_keys(layout, self.root)]
-        self._suspects = {WORKSPACE_DATA, *GIT, *(parts[-1] for parts in self._private)}
+        self.suspects = {WORKSPACE_DATA, *GIT, *(parts[-1] for parts in self._private)}
 
     def hides(self, key: str) -> bool:
         parts = [disk_name(part) for part in key.split("/")]
@@ -44,34 +42,5 @@ class Mount:
         ):
             raise AccessDeniedError(f"{volume.show(key)} holds a git repository or the agent's own data, so it stays.")
 
-    def searchable(self, volume: Volume, start: str) -> Select:
-        """Leaves out what is protected or ignored. A search that starts in an ignored folder does look into it."""
-        inherited, above = IgnoreRules(), ""
-        for part in start.split("/") if start else ():
-            with contextlib.suppress(StorageError):
-                inherited = inherited.with_file(above, volume.read(join(above, IGNORE_FILE), size=MAX_IGNORE_BYTES))
-            if inherited.ignores(above := join(above, part), is_dir=True):
-                inherited = IgnoreRules()
-        known: dict[str, IgnoreRules] = {}
-        suspects = self._suspects
-
-        def select(folder: str, nodes: list[Node]) -> list[Node]:
-            rules = inherited if folder == start else known[folder.rpartition("/")[0]]
-            kept = []
-            for node in nodes:
-                if node.name == IGNORE_FILE:
-                    with contextlib.suppress(StorageError):
-                        rules = rules.with_file(folder, node.head(MAX_IGNORE_BYTES))
-                if disk_name(node.name) not in suspects or not self.protects(node.key):
-                    kept.append(node)
-            known[folder] = rules
-            return (
-                [node for node in kept if not rules.ignores(node.key, is_dir=node.kind == "folder")]
-                if rules.files
-                else kept
-            )
-
-        return (lambda folder, nodes: []) if self.protects(start) else select
-
     def _suspects_or_folders(self, nodes: list[Node]) -> list[Node]:
-        return [node for node in nodes if node.kind == "folder" or disk_name(node.name) in self._suspects]
+        return [node for node in nodes if node.kind == "folder" or disk_name(node.name) in self.suspects]

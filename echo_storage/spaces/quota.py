@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from echo_storage.errors import CorruptError, LimitError, NewerFormatError, StorageError
 from echo_storage.records import Record, checked, from_json, to_json
 from echo_storage.units import MB, human_size, limit
-from echo_storage.volume import Held, Volume
+from echo_storage.volume import OpenFile, Volume
 
 _TOTAL, _VERSION = "used.json", 1
 _RECOUNT_SECONDS = 600  # Crashes, sweeps and other programs make the total drift.
@@ -20,7 +20,7 @@ class Quota:
         self._max_bytes = limit(quota_mb, MB)
 
     @contextlib.contextmanager
-    def charged(self, old: Held | None, size: int) -> Iterator[None]:
+    def charged(self, old: OpenFile | None, size: int) -> Iterator[None]:
         """Account for the block, which replaces `old` by `size` bytes. Shrinking is always allowed."""
         if not self._tracked:
             yield
@@ -46,7 +46,7 @@ class Quota:
         """A router that declares no quota still keeps the total right for those that do."""
         return self._declared or self._own.has_file(_TOTAL)
 
-    def _add(self, held: Held | None, growth: int, *, enforce: bool) -> bytes:
+    def _add(self, held: OpenFile | None, growth: int, *, enforce: bool) -> bytes:
         total, now = _parse(held), time.time()
         # No write is refused on a total that may be out of date.
         if (
@@ -70,7 +70,7 @@ class Quota:
         return self._files.measure()[1]
 
 
-def _parse(held: Held | None) -> Record | None:
+def _parse(held: OpenFile | None) -> Record | None:
     try:
         return (
             checked(from_json(held.read(), _TOTAL), _TOTAL, _VERSION, {"bytes": int, "counted": float})

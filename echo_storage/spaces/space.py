@@ -14,16 +14,16 @@ from echo_storage.spaces.conversions import Conversions
 from echo_storage.spaces.history import History
 from echo_storage.spaces.kinds import AgentSpace, Declared, OrgSpace, PersonalSpace
 from echo_storage.spaces.mounts import Mount
-from echo_storage.spaces.near import Near
 from echo_storage.spaces.paths import check_size
 from echo_storage.spaces.quota import Quota
 from echo_storage.spaces.results import FileInfo
+from echo_storage.spaces.similar_names import SimilarNames
 from echo_storage.text.documents import format_of
 from echo_storage.text.editing import rewrite, splice
 from echo_storage.text.media import extension
 from echo_storage.text.source import Text, plain_text
 from echo_storage.units import MB, limit, utc
-from echo_storage.volume import Entry, Guard, Held, Volume
+from echo_storage.volume import Entry, Guard, OpenFile, Volume
 from echo_storage.volume.streams import sha256_of
 
 FORMAT = 1
@@ -112,8 +112,8 @@ class Space:
                 self._conversions.erase()
             yield Text(converted, name)
 
-    def near(self, key: str) -> Near:
-        return Near(self.files, key, self.hides)
+    def near(self, key: str) -> SimilarNames:
+        return SimilarNames(self.files, key, self.hides)
 
     def contents(self, key: str, size: int) -> Iterator[Callable[[], IO[bytes]]]:
         """Openers for what has been at `key` and might be of this size."""
@@ -136,7 +136,7 @@ class Space:
             entry = self.files.put(key, chunks, if_absent=not overwrite, guard=self._guard(key, if_sha256), mode=mode)
             return self.info(entry, meter.sha256)
 
-        def change(old: Held | None) -> Iterator[bytes]:
+        def change(old: OpenFile | None) -> Iterator[bytes]:
             if old is None:
                 return meter(content)
             with old.open() as stream:
@@ -152,7 +152,7 @@ class Space:
         self.check_writable(key)
         meter, name = self.meter(key), self.files.show(key)
 
-        def change(held: Held | None) -> Iterator[bytes]:
+        def change(held: OpenFile | None) -> Iterator[bytes]:
             if held is None:
                 raise self.files.missing(key)
             meter.check(held.stat().size)
@@ -202,7 +202,7 @@ class Space:
 
     def _guard(self, key: str, if_sha256: str | None = None) -> Guard:
         @contextlib.contextmanager
-        def guard(old: Held | None, size: int) -> Iterator[None]:
+        def guard(old: OpenFile | None, size: int) -> Iterator[None]:
             if if_sha256 is not None and (old is None or _sha256(old) != str(if_sha256).lower()):
                 raise ConflictError(
                     f"{self.files.show(key)} has changed since it was read. Read it again from the start."
@@ -213,6 +213,6 @@ class Space:
         return guard
 
 
-def _sha256(held: Held) -> str:
+def _sha256(held: OpenFile) -> str:
     with held.open() as stream:
         return sha256_of(stream)

@@ -13,7 +13,7 @@ from echo_storage.spaces.history import drop_empty_folders, replaced_at
 from echo_storage.spaces.kinds import Declared, OrgSpace
 from echo_storage.spaces.space import FILES, FORMAT, HISTORY, SHARED, TEXT, group_folder, is_per_user
 from echo_storage.units import DAY, MB, limit
-from echo_storage.volume import Entry, Held, Volume
+from echo_storage.volume import Entry, OpenFile, Volume
 
 _GROUP = re.compile(r"(agent|personal|org|mount)-[0-9a-f]{32}")
 _OWNER = re.compile(rf"{SHARED}|[0-9a-f]{{32}}")
@@ -62,7 +62,7 @@ def sweep_files(layout: Layout, spaces: Mapping[str, Sequence[Declared]], now: f
                 retention[place] = max(retention.get(place, 0), limit(space.retention_days, DAY))
 
     def remove(file: Candidate) -> None:
-        def unchanged(held: Held | None, size: int) -> contextlib.nullcontext[None]:
+        def unchanged(held: OpenFile | None, size: int) -> contextlib.nullcontext[None]:
             if held is None or int(held.stat().modified) != int(file.modified):
                 raise ConflictError
             return contextlib.nullcontext()

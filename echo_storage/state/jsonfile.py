@@ -9,7 +9,7 @@ from echo_storage.layout import Layout, workspace_volume
 from echo_storage.layout.checkup import add_ignore_lines
 from echo_storage.records import Record, checked, from_json, to_json
 from echo_storage.state.recent import Recent
-from echo_storage.volume import Held, LocalVolume
+from echo_storage.volume import LocalVolume, OpenFile
 
 _VERSION = 1
 
@@ -56,7 +56,7 @@ class JsonFile:
     def update(self, change: Callable[[Record | None], Record | None]) -> None:
         """`change` gives the fields to set, or None to leave the file alone."""
 
-        def apply(held: Held | None) -> bytes | None:
+        def apply(held: OpenFile | None) -> bytes | None:
             old = self._parse(held.read()) if held else None
             if (new := change(old)) is None:
                 return None

@@ -57,7 +57,7 @@ class Node(ABC):
             return stream.read()
 
 
-class Held(Node):
+class OpenFile(Node):
     """What a write is about to replace or delete. The write fails or starts again if it changes."""
 
     __slots__ = ()
@@ -73,12 +73,12 @@ class Held(Node):
 
 # Entered just before a change takes effect, with what is there and the size of what replaces it.
 # It vetoes the change by raising, and sees the exception if the change fails.
-Guard = Callable[[Held | None, int], AbstractContextManager[object]]
+Guard = Callable[[OpenFile | None, int], AbstractContextManager[object]]
 # Given a folder's key and its entries, returns those that a walk should visit.
 Select = Callable[[str, list[Node]], list[Node]]
 
 
-def unguarded(old: Held | None, size: int) -> AbstractContextManager[object]:
+def unguarded(old: OpenFile | None, size: int) -> AbstractContextManager[object]:
     return contextlib.nullcontext()
 
 
@@ -148,7 +148,7 @@ class Volume(ABC):
 
     @abstractmethod
     def update(
-        self, key: str, change: Callable[[Held | None], Data | None], *, guard: Guard = unguarded
+        self, key: str, change: Callable[[OpenFile | None], Data | None], *, guard: Guard = unguarded
     ) -> Entry | None:
         """Replace a file by `change(old)`, losing no other write; None leaves it. `change` may run again."""
 

@@ -18,8 +18,8 @@ from echo_storage.volume.base import (
     Data,
     Entry,
     Guard,
-    Held,
     Node,
+    OpenFile,
     Select,
     Volume,
     join,
@@ -100,7 +100,7 @@ class LocalVolume(Volume):
         return entry_of(key, status)
 
     def update(
-        self, key: str, change: Callable[[Held | None], Data | None], *, guard: Guard = unguarded
+        self, key: str, change: Callable[[OpenFile | None], Data | None], *, guard: Guard = unguarded
     ) -> Entry | None:
         parent, name = self._place(key)
         with Translated(self, key) as errors:

@@ -5,7 +5,7 @@ import os
 from typing import IO, TYPE_CHECKING
 
 from echo_storage.volume import descriptors
-from echo_storage.volume.base import RESERVED, Entry, Held, Kind, Node, Volume, blocks
+from echo_storage.volume.base import RESERVED, Entry, Kind, Node, OpenFile, Volume, blocks
 from echo_storage.volume.failures import Translated, typed
 from echo_storage.volume.folder import Folder, kind_of
 
@@ -32,7 +32,7 @@ class _Stream(descriptors.ReadOnlyFile):
             return super().readall()
 
 
-class LocalNode(Held):
+class LocalNode(OpenFile):
     __slots__ = ("folder", "key", "kind", "name", "volume")
 
     def __init__(self, volume: "LocalVolume", folder: Folder, key: str, name: str, kind: Kind) -> None:

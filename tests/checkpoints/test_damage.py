@@ -10,7 +10,7 @@ import pytest
 
 from echo_storage import CheckpointStore, CorruptError, Layout, NewerFormatError, NotFoundError
 from echo_storage.checkpoints.applying import Applier
-from echo_storage.checkpoints.vault import open_vault
+from echo_storage.checkpoints.repository import open_repository
 from echo_storage.layout import home_volume
 from tests.support import in_processes, killed, mounted, plant, snapshot
 
@@ -66,12 +66,14 @@ def test_after_verify_a_new_checkpoint_heals_what_is_still_on_disk(store, layout
 )
 def test_a_forged_tree_cannot_write_outside_the_workspace(store, layout, project, tmp_path, name):
     outside, made = plant(tmp_path / "outside", {"x": ""}), store.create()
-    with open_vault(home_volume(layout, layout.checkpoints_dir), change=True) as vault:
-        inner = vault.objects.put(json.dumps({"escaped": ["file", 0o644, 0, vault.objects.put(b"").hex()]}).encode())
+    with open_repository(home_volume(layout, layout.checkpoints_dir), change=True) as repository:
+        inner = repository.objects.put(
+            json.dumps({"escaped": ["file", 0o644, 0, repository.objects.put(b"").hex()]}).encode()
+        )
         tree = {"link": ["link", 0, 0, str(outside)], name.format(outside=outside): ["folder", 0o755, 0, inner.hex()]}
-        ref = vault.objects.put(json.dumps(tree).encode()).hex()
-        vault.objects.commit()
-        vault.catalog.amend(attrs.evolve(vault.catalog.read(made.id), files=ref))
+        ref = repository.objects.put(json.dumps(tree).encode()).hex()
+        repository.objects.commit()
+        repository.catalog.amend(attrs.evolve(repository.catalog.read(made.id), files=ref))
     before = snapshot(tmp_path, skip=["home"])
     for call in (lambda: store.restore(made), lambda: store.export(made, tmp_path / "out")):
         with pytest.raises(CorruptError):

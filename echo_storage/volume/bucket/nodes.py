@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO
 
 from echo_storage.errors import StorageError
-from echo_storage.volume.base import BLOCK, Entry, Held, Node, Volume, blocks
+from echo_storage.volume.base import BLOCK, Entry, Node, OpenFile, Volume, blocks
 from echo_storage.volume.bucket.client import Absent, Changed
 from echo_storage.volume.bucket.objects import Meta, Objects
 from echo_storage.volume.bucket.payloads import IN_MEMORY
@@ -38,7 +38,7 @@ class ObjectNode(Node):
         return self._volume.read(self.key, 0, size) if self.fetched is None else self.fetched[:size]
 
 
-class HeldObject(Held):
+class OpenObject(OpenFile):
     """Reading it raises `Changed` if it is no longer there, and the write then starts again."""
 
     __slots__ = ("_data", "_meta", "_objects", "_path", "key", "kind", "name")

@@ -18,8 +18,8 @@ from echo_storage.volume.base import (
     Data,
     Entry,
     Guard,
-    Held,
     Node,
+    OpenFile,
     Select,
     Volume,
     join,
@@ -30,7 +30,7 @@ from echo_storage.volume.base import (
 from echo_storage.volume.bucket import objects
 from echo_storage.volume.bucket.client import Absent, Changed, Client, tries
 from echo_storage.volume.bucket.keys import escaped
-from echo_storage.volume.bucket.nodes import AT_ONCE, HeldObject, ObjectNode, entry_of, prefetched
+from echo_storage.volume.bucket.nodes import AT_ONCE, ObjectNode, OpenObject, entry_of, prefetched
 from echo_storage.volume.bucket.objects import Meta, Objects
 from echo_storage.volume.streams import spooled
 
@@ -85,9 +85,9 @@ class ObjectVolume(Volume):
             return entry_of(key, self._put(key, body, if_absent, guard, body.seek(0, io.SEEK_END)))
 
     def update(
-        self, key: str, change: Callable[[Held | None], Data | None], *, guard: Guard = unguarded
+        self, key: str, change: Callable[[OpenFile | None], Data | None], *, guard: Guard = unguarded
     ) -> Entry | None:
-        def attempt(old: Meta | None, held: Held | None) -> Entry | None:
+        def attempt(old: Meta | None, held: OpenFile | None) -> Entry | None:
             if held is None:
                 self._check_free(key)
             if (data := change(held)) is None:
@@ -119,7 +119,7 @@ class ObjectVolume(Volume):
         return None
 
     def delete(self, key: str, *, guard: Guard = unguarded) -> None:
-        def attempt(old: Meta | None, held: Held | None) -> None:
+        def attempt(old: Meta | None, held: OpenFile | None) -> None:
             if old is None or held is None:
                 return self._delete_folder(key)
             self._keep_parent(key)
@@ -194,7 +194,7 @@ class ObjectVolume(Volume):
         return prefetched(nodes)
 
     def _until_unchanged(
-        self, key: str, attempt: Callable[[Meta | None, Held | None], _Result], *, wait: bool = True
+        self, key: str, attempt: Callable[[Meta | None, OpenFile | None], _Result], *, wait: bool = True
     ) -> _Result:
         """Run `attempt` on what is there until no one else gets in between. It is not given a deleted file to hold."""
         path = self._file_path(key)
@@ -202,11 +202,11 @@ class ObjectVolume(Volume):
             with self._objects.client.turn(path), contextlib.suppress(Changed):
                 old = self._objects.head(path)
                 if not (wait and old and old.deleted and time.time() - old.modified < objects.LEASE_SECONDS):
-                    return attempt(old, HeldObject(self._objects, path, key, old) if old and not old.deleted else None)
+                    return attempt(old, OpenObject(self._objects, path, key, old) if old and not old.deleted else None)
         raise BusyError(f"Others kept changing {self.show(key)}. Try again.")
 
     def _put(self, key: str, body: IO[bytes], if_absent: bool, guard: Guard, size: int) -> Meta:
-        def attempt(old: Meta | None, held: Held | None) -> Meta:
+        def attempt(old: Meta | None, held: OpenFile | None) -> Meta:
             if held is None:
                 self._check_free(key, if_absent=if_absent)
             elif if_absent:
@@ -220,7 +220,7 @@ class ObjectVolume(Volume):
         """Copy, then delete exactly what was copied. If the source was written meanwhile, copy it again."""
         copied: Meta | None = None
 
-        def attempt(old: Meta | None, held: Held | None) -> None:
+        def attempt(old: Meta | None, held: OpenFile | None) -> None:
             nonlocal copied
             if old is None or held is None:
                 if copied and overwrite:  # What the copy replaced cannot be put back, so the move stands.

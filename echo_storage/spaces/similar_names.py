@@ -22,7 +22,7 @@ def loose(name: str) -> str:
     return _BESIDE_CHINESE.sub("", " ".join(plain.split()))
 
 
-class Near:
+class SimilarNames:
     """What there is in place of a key that does not exist. Nothing that is `hidden` is ever named."""
 
     def __init__(self, volume: Volume, key: str, hidden: Callable[[str], bool]) -> None:

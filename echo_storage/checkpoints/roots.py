@@ -18,7 +18,7 @@ class Extra(NamedTuple):
     key: str
 
 
-class Subject:
+class ScanRoots:
     def __init__(self, layout: Layout) -> None:
         self._layout, self.config = layout, layout.config.checkpoint
         self.workspace = os.path.realpath(layout.workspace) if layout.workspace else None

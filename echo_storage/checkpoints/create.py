@@ -9,10 +9,10 @@ from pathlib import Path
 from echo_storage.checkpoints import statcache, trees
 from echo_storage.checkpoints.catalog import MEMORY, SCHEMA, STATE, VERSION, Kind, Manifest, next_id
 from echo_storage.checkpoints.objects import Objects
+from echo_storage.checkpoints.repository import Repository
 from echo_storage.checkpoints.results import Checkpoint
+from echo_storage.checkpoints.roots import DATABASE, LONG_TERM, WORKSPACE_MEMORY, ScanRoots
 from echo_storage.checkpoints.scan import Scan
-from echo_storage.checkpoints.subject import DATABASE, LONG_TERM, WORKSPACE_MEMORY, Subject
-from echo_storage.checkpoints.vault import Vault
 from echo_storage.errors import CorruptError, InvalidArgumentError
 from echo_storage.records import from_json, to_json
 
@@ -20,8 +20,8 @@ _READABLE_MEMORY_BYTES = 1 << 16  # The packs hold the exact bytes. The snapshot
 _MANIFEST_BYTES = 600
 
 
-def record(vault: Vault, subject: Subject, scan: Scan, *, kind: Kind, label: str, state: bytes) -> Manifest:
-    objects, now = vault.objects, datetime.now(UTC)
+def record(repository: Repository, roots: ScanRoots, scan: Scan, *, kind: Kind, label: str, state: bytes) -> Manifest:
+    objects, now = repository.objects, datetime.now(UTC)
     extras = trees.load_tree(objects, scan.extras)
     if DATABASE in extras and extras[DATABASE].kind == "database":
         header = "-- The schema only. The rows are in ../store/packs; CheckpointStore.export writes a full dump.\n"
@@ -33,20 +33,20 @@ def record(vault: Vault, subject: Subject, scan: Scan, *, kind: Kind, label: str
         SCHEMA: (header + scan.schema).encode(errors="surrogateescape"),
     }
     manifest = Manifest(
-        id=next_id([*vault.catalog.ids()[:1], vault.ledger["retired"]], now),
+        id=next_id([*repository.catalog.ids()[:1], repository.ledger["retired"]], now),
         created=now.isoformat(),
         label=label,
         kind=kind,
-        workspace=subject.workspace,
+        workspace=roots.workspace,
         files=scan.files,
         extras=scan.extras,
         skipped=objects.put(json.dumps(scan.skipped, sort_keys=True).encode()).hex(),
         state_sha256=hashlib.sha256(state).hexdigest(),
-        own_bytes=sum(map(len, files.values())) + _MANIFEST_BYTES + 4 * len(label) + len(subject.workspace or ""),
+        own_bytes=sum(map(len, files.values())) + _MANIFEST_BYTES + 4 * len(label) + len(roots.workspace or ""),
     )
     objects.commit()
-    vault.catalog.add(manifest, files)
-    statcache.save(vault, subject.key, manifest.id, scan.cache)
+    repository.catalog.add(manifest, files)
+    statcache.save(repository, roots.key, manifest.id, scan.cache)
     return manifest
 
 

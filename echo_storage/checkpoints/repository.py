@@ -20,7 +20,7 @@ _NEW_LEDGER = {"retired": "", "dropped": False, "collected_bytes": 0, "collectio
 _RESTORING = {"target": str, "undo": str, "request": dict}
 
 
-class Vault:
+class Repository:
     def __init__(self, volume: LocalVolume, *, dry: bool) -> None:
         self.volume, self.catalog, self.dry = volume, Catalog(volume), dry
         self.caches = volume.child("store/caches", durable=False)
@@ -66,19 +66,19 @@ class Vault:
 
 
 @contextlib.contextmanager
-def open_vault(volume: LocalVolume, *, change: bool, dry: bool | None = None) -> Iterator[Vault]:
-    """Changes take turns; readers share. A vault that does not `change` is `dry` unless told otherwise."""
+def open_repository(volume: LocalVolume, *, change: bool, dry: bool | None = None) -> Iterator[Repository]:
+    """Changes take turns; readers share. A repository that does not `change` is `dry` unless told otherwise."""
     with contextlib.ExitStack() as stack:
         if check_format(volume, VERSION, create=change):
             # Whoever waits holds the gate, so that a busy neighbour cannot take the lock again and again.
             with volume.lock("store/gate", timeout=LOCK_SECONDS):
                 stack.enter_context(volume.lock("store/lock", timeout=LOCK_SECONDS, shared=not change))
-        vault = Vault(volume, dry=not change if dry is None else dry)
-        stack.callback(vault.objects.close)
+        repository = Repository(volume, dry=not change if dry is None else dry)
+        stack.callback(repository.objects.close)
         if change:
             volume.mkdir(SCRATCH)  # Durably: checkpoints pass through it.
-            vault.clear_leftovers()
-        yield vault
+            repository.clear_leftovers()
+        yield repository
 
 
 def _load(volume: LocalVolume, key: str, fields: dict[str, Any]) -> Record | None:
