@@ -161,7 +161,8 @@ class Volume(ABC):
         """Remove a file, a link or an empty folder."""
 
     @abstractmethod
-    def mkdir(self, key: str) -> None: ...
+    def mkdir(self, key: str, *, mode: int | None = None) -> None:
+        """Make a folder and those above it. `mode` counts only if this call makes `key`, and folders have one."""
 
     @abstractmethod
     def list(self, key: str = "") -> builtins.list[Entry]:
@@ -192,6 +193,13 @@ class Volume(ABC):
 
     def has_file(self, key: str) -> bool:
         return (entry := self.stat(key)) is not None and entry.kind == "file"
+
+    def copy_mode(self, key: str) -> int | None:
+        """The mode for a copy of this file or folder, where modes are their owner's choice.
+
+        As with `cp`, it keeps the execute bits, follows the umask, and lets in no one whom the original keeps out.
+        """
+        return None
 
     def read_constant(self, key: str) -> bytes:
         """Read what almost never changes. A volume that is far away may remember it for a minute."""

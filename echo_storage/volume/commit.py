@@ -106,15 +106,16 @@ def append_line(folder: Folder, name: str, line: bytes, *, durable: bool) -> Non
         os.close(fd)
 
 
-def make_folder(parent: Folder, name: str, *, private: bool, durable: bool) -> bool:
+def make_folder(parent: Folder, name: str, *, mode: int | None, durable: bool) -> bool:
     """Make a folder, and say whether this call was the one that made it."""
     try:
-        parent.mkdir(name, 0o700 if private else 0o777)
+        parent.mkdir(name, 0o777 if mode is None else mode)
     except FileExistsError:
         return False
     try:
-        if private:
-            parent.chmod(name, 0o700)
+        made = None if mode is None else parent.status(name)
+        if made and mode is not None and made.st_mode & 0o777 != mode:  # The umask took bits away.
+            parent.chmod(name, mode | made.st_mode & stat.S_ISGID)
         if durable:
             parent.sync()
     except OSError:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from echo_storage.errors import NotAFolderError, NotFoundError, StorageError
-from echo_storage.volume import commit
+from echo_storage.volume import commit, descriptors
 from echo_storage.volume.base import (
     LOCK_SECONDS,
     RESERVED,
@@ -30,6 +30,7 @@ from echo_storage.volume.base import (
 from echo_storage.volume.failures import Translated, typed
 from echo_storage.volume.folder import HAS_DIR_FD, Folder, PortableFolder, Row, is_settled, kind_of
 from echo_storage.volume.nodes import LocalNode, entry_of, nodes_in
+from echo_storage.volume.permissions import mode_for_copy
 
 _TRIES = 8  # A sweep may remove an empty folder between our opening it and writing in it.
 _NO_HARD_LINKS = (errno.EXDEV, errno.EPERM, errno.EMLINK, errno.ENOTSUP, errno.ENOSYS)
@@ -152,9 +153,28 @@ class LocalVolume(Volume):
             with guard(node if node.kind == "file" else None, 0):
                 commit.unlink(folder, name, durable=self.durable)
 
-    def mkdir(self, key: str) -> None:
-        with Translated(self, key), self._made(key):
-            pass
+    def mkdir(self, key: str, *, mode: int | None = None) -> None:
+        with Translated(self, key):
+            if key and mode is not None:
+                parent, name = self._place(key)
+                with self._made(parent) as folder:
+                    commit.make_folder(folder, name, mode=mode, durable=self.durable)
+            with self._made(key):
+                pass
+
+    def copy_mode(self, key: str) -> int | None:
+        if self.private or os.name != "posix":
+            return None
+        parent, name = self._place(key) if key else ("", ".")
+        with Translated(self, key), self.folder(parent) as folder:
+            kind = self._existing(folder, key, name).kind
+            if kind not in ("file", "folder"):
+                raise self.wrong_kind(key, kind)
+            fd = Folder.open_file(folder, name)
+            try:
+                return mode_for_copy(fd)
+            finally:
+                descriptors.release(fd, name)
 
     def list(self, key: str = "") -> builtins.list[Entry]:
         prefix, entries = key + "/" if key else "", []
@@ -288,7 +308,7 @@ class LocalVolume(Volume):
             if status is None or kind_of(status) == "folder":
                 raise error
             raise self.wrong_kind(join(*split(key)[: max(depth, 0)]), kind_of(status)) from None
-        if commit.make_folder(parent, name, private=self.private, durable=self.durable):
+        if commit.make_folder(parent, name, mode=0o700 if self.private else None, durable=self.durable):
             made.append(depth)
         return parent.enter(name)
 
@@ -303,7 +323,7 @@ class LocalVolume(Volume):
             root.parent, locks=self._locks, private=self.private, durable=self.durable, portable=self._portable
         )
         with above._open_root(create=True) as parent:
-            commit.make_folder(parent, root.name, private=self.private, durable=self.durable)
+            commit.make_folder(parent, root.name, mode=0o700 if self.private else None, durable=self.durable)
         return self._open_root(create=False)
 
     @contextlib.contextmanager

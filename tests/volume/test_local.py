@@ -135,3 +135,17 @@ def test_an_overwrite_by_root_keeps_the_owner(make, tmp_path):
     os.chown(path, 1234, 5678)
     make().put("a", b"new")
     assert (path.stat().st_uid, path.stat().st_gid, path.read_text()) == (1234, 5678, "new")
+
+
+@pytest.mark.parametrize(("original", "copy"), [(0o600, 0o600), (0o4777, 0o755), (0o640, 0o640)])
+def test_a_copy_s_mode_keeps_the_execute_bits_and_follows_the_umask(make, tmp_path, umask, original, copy):
+    (plant(tmp_path / "root", {"a": ""}) / "a").chmod(original)
+    assert (make(private=False).copy_mode("a"), make().copy_mode("a")) == (copy, None)
+
+
+def test_a_folder_gets_its_mode_only_when_it_is_made(make, tmp_path, umask):
+    volume = make(private=False)
+    volume.mkdir("a/b", mode=0o570)
+    volume.mkdir("a", mode=0o700)
+    assert (mode(tmp_path / "root/a"), mode(tmp_path / "root/a/b")) == (0o755, 0o570)
+    assert volume.copy_mode("a/b") == 0o750
