@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import attrs
 
-from echo_storage.display import Patch, Shown, Table
+from echo_storage.display import Shown, Table
 
 
 @attrs.frozen
@@ -37,15 +37,6 @@ class Restore(Shown):
         return Table(("Change", "Path", "Why"), [*changed, *(("kept", *each) for each in self.kept.items())], [note])
 
 
-@attrs.frozen
-class Change:
-    """A path that differs. `patch` is a unified diff for text, or a line that says why there is none."""
-
-    path: str
-    status: Literal["added", "removed", "modified"]
-    patch: str
-
-
 class Checkpoints(list[Checkpoint], Shown):
     def _table(self) -> Table:
         rows = [(each.id, each.created, each.kind, len(each.skipped), each.label, each.workspace) for each in self]
@@ -53,8 +44,3 @@ class Checkpoints(list[Checkpoint], Shown):
         return Table(
             ("Id", "Created", "Kind", "Skipped", "Label", "Workspace")[:columns], [row[:columns] for row in rows]
         )
-
-
-class Changes(list[Change], Shown):
-    def _table(self) -> Table:
-        return Table(("Change", "Path", "Patch"), ((each.status, each.path, Patch(each.patch)) for each in self))

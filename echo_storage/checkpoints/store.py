@@ -13,7 +13,7 @@ from echo_storage.checkpoints import create, diffing, exporting, pruning
 from echo_storage.checkpoints.catalog import Manifest, not_found
 from echo_storage.checkpoints.repository import Repository, open_repository
 from echo_storage.checkpoints.restoring import Request, Restorer
-from echo_storage.checkpoints.results import Change, Changes, Checkpoint, Checkpoints, Restore
+from echo_storage.checkpoints.results import Checkpoint, Checkpoints, Restore
 from echo_storage.checkpoints.roots import ScanRoots
 from echo_storage.checkpoints.scan import Scanner
 from echo_storage.checkpoints.verifying import find_damage
@@ -22,6 +22,7 @@ from echo_storage.layout import Layout, absolute, home_volume
 from echo_storage.progress import progress_bar
 from echo_storage.records import to_json
 from echo_storage.retention import SweepReport
+from echo_storage.text.diffing import Change, Changes
 from echo_storage.units import HOUR, MB, limit
 
 log = logging.getLogger("echo_storage")
