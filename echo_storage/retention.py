@@ -11,6 +11,8 @@ from echo_storage.display import Shown, Table
 from echo_storage.errors import ConflictError, NotFoundError, StorageError
 from echo_storage.units import human_size
 
+_COLUMNS = ("Deleted", "Freed", "Kept")
+
 
 class Candidate(NamedTuple):
     """Something that a store knows to be its own."""
@@ -19,11 +21,19 @@ class Candidate(NamedTuple):
     size: int
     modified: float
     spared: bool = False  # It counts towards the cap, but only age can evict it.
+    rank: int = 0  # At a cap, lower ranks go first. Age evicts any rank.
 
 
 @attrs.frozen
 class SweepReport(Shown):
-    """What a sweep deleted, or in a dry run would delete."""
+    """What a sweep deleted, or in a dry run would delete.
+
+    Attributes:
+        deleted: The name of each thing that went: a path below its store's folder, or a checkpoint's id.
+        freed_bytes: The size of what went.
+        kept_bytes: The size of what the store knows to be its own and still holds.
+        problems: A sentence for each thing that could not be looked at or deleted, or was left in doubt.
+    """
 
     deleted: tuple[str, ...] = ()
     freed_bytes: int = 0
@@ -35,18 +45,31 @@ class SweepReport(Shown):
 
 
 class SweepReports(dict[str, SweepReport], Shown):
-    """Reports by store, with their totals under the same names."""
+    """A `SweepReport` for each store by name, such as `reports["spill"]`, with their totals as properties."""
 
-    deleted = property(lambda self: combine(self.values()).deleted)
-    freed_bytes = property(lambda self: combine(self.values()).freed_bytes)
-    kept_bytes = property(lambda self: combine(self.values()).kept_bytes)
-    problems = property(lambda self: combine(self.values()).problems)
+    @property
+    def deleted(self) -> tuple[str, ...]:
+        """The names of all that went, store after store."""
+        return combine(self.values()).deleted
+
+    @property
+    def freed_bytes(self) -> int:
+        """The size of what went, in all stores together."""
+        return combine(self.values()).freed_bytes
+
+    @property
+    def kept_bytes(self) -> int:
+        """The size of what the sweep looked at and kept, in all stores together."""
+        return combine(self.values()).kept_bytes
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """The problems of every store. It is empty after a clean sweep."""
+        return combine(self.values()).problems
 
     def _table(self) -> Table:
-        return Table(("Store", *_COLUMNS), [(name, *_row(each)) for name, each in self.items()], self.problems)
-
-
-_COLUMNS = ("Deleted", "Freed", "Kept")
+        rows = [(store, *_row(report)) for store, report in self.items()]
+        return Table(("Store", *_COLUMNS), rows, self.problems)
 
 
 def _row(report: SweepReport) -> tuple[object, ...]:
@@ -54,12 +77,13 @@ def _row(report: SweepReport) -> tuple[object, ...]:
 
 
 def combine(reports: Iterable[SweepReport]) -> SweepReport:
+    """Add reports up into one."""
     parts = list(reports)
     return SweepReport(
-        tuple(key for part in parts for key in part.deleted),
-        sum(part.freed_bytes for part in parts),
-        sum(part.kept_bytes for part in parts),
-        tuple(problem for part in parts for problem in part.problems),
+        deleted=tuple(key for part in parts for key in part.deleted),
+        freed_bytes=sum(part.freed_bytes for part in parts),
+        kept_bytes=sum(part.kept_bytes for part in parts),
+        problems=tuple(problem for part in parts for problem in part.problems),
     )
 
 
@@ -70,16 +94,21 @@ def plan_eviction(
     max_bytes: float = math.inf,
     max_count: float = math.inf,
 ) -> list[Candidate]:
-    """Pick all that is older than `cutoff`, then the oldest of the rest until the caps hold."""
-    size, count = sum(map(attrgetter("size"), candidates)), len(candidates)
+    """Pick all that is older than `cutoff`, then more until the caps hold: by rank, and in a rank the oldest first."""
+    plan = [each for each in candidates if each.modified < cutoff]
+    plan.sort(key=attrgetter("modified", "key"))
+    size = _total_size(candidates) - _total_size(plan)
+    count = len(candidates) - len(plan)
     if size <= max_bytes and count <= max_count:
-        # The usual sweep has little or nothing to do, so only that much is sorted.
-        candidates = [each for each in candidates if each.modified < cutoff]
-    plan = []
-    for each in sorted(candidates, key=attrgetter("modified", "key")):
-        if each.modified < cutoff or (not each.spared and (size > max_bytes or count > max_count)):
-            plan.append(each)
-            size, count = size - each.size, count - 1
+        return plan  # The usual sweep ends here, without having sorted what stays.
+
+    evictable = [each for each in candidates if each.modified >= cutoff and not each.spared]
+    for each in sorted(evictable, key=attrgetter("rank", "modified", "key")):
+        if size <= max_bytes and count <= max_count:
+            break
+        plan.append(each)
+        size -= each.size
+        count -= 1
     return plan
 
 
@@ -92,20 +121,26 @@ def evict(
     **limits: float,
 ) -> SweepReport:
     """Plan with `limits` and carry the plan out. One failure does not stop the rest."""
-    deleted, found = [], list(problems)
-    freed = vanished = 0
+    deleted = []
+    all_problems = list(problems)
+    freed_bytes = 0
+    vanished_bytes = 0
     for each in plan_eviction(candidates, **limits):
         try:
             if not dry_run:
                 remove(each)
         except NotFoundError:  # Another sweep was first.
-            vanished += each.size
+            vanished_bytes += each.size
         except ConflictError:  # It was written to after the plan was made.
             continue
         except StorageError as error:
-            found.append(str(error))
+            all_problems.append(str(error))
         else:
             deleted.append(each.key)
-            freed += each.size
-    kept = sum(map(attrgetter("size"), candidates)) - freed - vanished
-    return SweepReport(tuple(deleted), freed, kept, tuple(found))
+            freed_bytes += each.size
+    kept_bytes = _total_size(candidates) - freed_bytes - vanished_bytes
+    return SweepReport(tuple(deleted), freed_bytes, kept_bytes, tuple(all_problems))
+
+
+def _total_size(candidates: list[Candidate]) -> int:
+    return sum(map(attrgetter("size"), candidates))

@@ -10,6 +10,8 @@ import attrs
 from echo_storage.config import values
 from echo_storage.config.values import or_none, positive, snake, whole
 
+DEFAULT_DATABASE_PATH = "data/echo_agent.db"
+
 _EXCLUDE = (
     *("__pycache__/", ".cache/", ".mypy_cache/", ".pytest_cache/", ".ruff_cache/", ".hypothesis/"),
     *("node_modules/", ".venv/", "venv/", ".tox/", ".nox/"),
@@ -27,7 +29,7 @@ def _shared_limit(default: float) -> Any:
 
 @attrs.frozen
 class Storage:
-    database_path: str = _setting("data/echo_agent.db", values.path)
+    database_path: str = _setting(DEFAULT_DATABASE_PATH, values.path)
     fsync: bool = _setting(True, values.boolean)
     url: str | None = _setting(None, or_none(values.bucket_url))
     options: Mapping[str, Any] = attrs.field(factory=dict, repr=False, metadata={"parser": values.options})
@@ -39,6 +41,7 @@ class Spaces:
     history_days: float | None = _shared_limit(7)
     history_max_mb: float | None = _shared_limit(512)
     sweep_interval_hours: float = _setting(24, positive)
+    draft_days: float | None = _shared_limit(30)
 
 
 @attrs.frozen
