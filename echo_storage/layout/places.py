@@ -5,6 +5,7 @@ names. What lies inside a store's own folder is that store's format. The two pat
 database and the artifacts, have their defaults among the settings.
 """
 
+import functools
 from pathlib import Path, PurePosixPath
 from typing import Any, Final, Generic, TypeVar
 
@@ -37,10 +38,12 @@ WEB_CACHE: Final = "web"
 EVOLVED_SKILLS: Final = "evolved"
 STAGED_SKILLS: Final = "staged"
 INSTALLED_SKILLS: Final = "installed"
+SKILLS_WORK: Final = ".work"
 
 # In `services_dir`.
 GATEWAY_PID_FILE: Final = "gateway.pid"
 GATEWAY_LOCK_FILE: Final = "gateway.lock"
+GATEWAY_GATE: Final = "gate"
 
 # In `workspace_data_dir`.
 WORKSPACE_IGNORE_FILE: Final = ".gitignore"
@@ -52,6 +55,10 @@ TASKS: Final = "tasks"
 TASKS_FILE: Final = f"{TASKS}/active.json"
 PRIVATE_WORKSPACE_FOLDERS: Final = (WORKSPACE_MEMORY, SESSIONS, LOCAL_DOCS)  # Git is made to ignore these.
 WORKSPACE_FOLDERS: Final = (*PRIVATE_WORKSPACE_FOLDERS, TASKS)
+
+# Echo Agent's, in a home that it shares. It reads the first of its config files that exists.
+ECHO_AGENT_CONFIG_FILES: Final = ("echo-agent.yaml", "echo-agent.yml", CONFIG_FILE, "config.yml")
+ECHO_AGENT_MARKS: Final = ("data/agent.lock", "data/sessions", ".credential_key")  # What running it leaves.
 
 
 def audit_file(name: str) -> str:
@@ -156,8 +163,11 @@ def home_folders(places: Places) -> list[Path]:
     ]
 
 
-def reserved_paths(places: Places) -> list[PurePosixPath]:
+@functools.cache
+def reserved_paths() -> tuple[PurePosixPath, ...]:
     """What belongs to other stores, relative to the home, so that `artifacts.root_dir` can be kept apart from it."""
+    places = Places()
+    places.home = Path()
     folders = (
         places.spill_dir,
         places.spaces_dir,
@@ -169,9 +179,9 @@ def reserved_paths(places: Places) -> list[PurePosixPath]:
         places.plugins_dir,
         places.services_dir,
     )
-    keys = [folder.relative_to(places.home).as_posix() for folder in folders]
+    keys = [folder.as_posix() for folder in folders]
     keys += [DEFAULT_DATABASE_PATH, CACHE, LOCKS, CONFIG_FILE, CREDENTIALS_FILE, CREDENTIALS_KEY_FILE]
-    return [PurePosixPath(key) for key in keys]
+    return tuple(PurePosixPath(key) for key in keys)
 
 
 def with_side_files(database: Path) -> list[Path]:

@@ -23,7 +23,7 @@ from echo_storage.errors import (
 from echo_storage.layout import Layout, shared_volume
 from echo_storage.names import session_hash
 from echo_storage.retention import Candidate, SweepReport, evict
-from echo_storage.spill.preview import fits, preview
+from echo_storage.spill.preview import READER, fits, preview
 from echo_storage.text.clipping import boundary, well_formed
 from echo_storage.text.patterns import compile_pattern
 from echo_storage.text.search import GrepResult, Match, OutOfTime, deadline, find_lines
@@ -60,7 +60,9 @@ class SpillStore:
         self._config = layout.config.spill
         self._volume = shared_volume(layout, layout.spill_dir)
 
-    def offload(self, session: str, tool: str, text: str, *, max_bytes: int | None = None) -> str:
+    def offload(
+        self, session: str, tool: str, text: str, *, max_bytes: int | None = None, reader: str | None = READER
+    ) -> str:
         """`text` itself if it is short; else its head and tail, and a notice of how to read the rest."""
         chars = self._config.max_inline_chars
         size = 4 * chars if max_bytes is None else require_count("max_bytes", max_bytes, 100)
@@ -72,7 +74,7 @@ class SpillStore:
         except StorageError as error:
             log.warning("A long output was not kept: %s", error)
             return preview(text, chars, size, ref=None)
-        return preview(text, chars, size, ref=saved.ref, truncated=saved.truncated)
+        return preview(text, chars, size, ref=saved.ref, truncated=saved.truncated, reader=reader)
 
     def save(self, session: str, tool: str, text: str | bytes | Iterable[str | bytes]) -> Spill:
         """Keep an output, streaming it. Bytes are read as UTF-8."""
