@@ -1,4 +1,5 @@
 import subprocess
+import sys
 
 import pytest
 
@@ -10,6 +11,7 @@ from echo_storage import (
     Layout,
     NotFoundError,
     SpaceRouter,
+    import_path,
 )
 from tests.support import mounted, not_root, plant, router, snapshot
 
@@ -125,3 +127,64 @@ def test_a_deleted_file_comes_back_with_its_mode(on_disk, project, mode):
     files.delete("a")
     files.revert("a")
     assert (project / "a").stat().st_mode & 0o777 == mode
+
+
+def test_a_host_that_imports_from_a_writable_mount_is_warned_once(on_disk, project, monkeypatch, caplog):
+    files = mounted(on_disk(), project)
+    files.write("src/a.py", "")
+    assert not caplog.records
+    monkeypatch.syspath_prepend(project / "src")
+    files.write("src/b.py", "")
+    monkeypatch.syspath_prepend(project)
+    mounted(on_disk(), project).write("c.py", "")
+    [warning] = caplog.messages
+    assert "sys.path" in warning and str(project) in warning
+
+
+def test_what_python_loads_at_startup_cannot_be_written_on_its_path(on_disk, project, monkeypatch):
+    monkeypatch.syspath_prepend(project / "src")
+    files = mounted(on_disk(), plant(project, {"ready/sitecustomize.py": "", "ready/__init__.py": ""}))
+    with pytest.raises(AccessDeniedError):
+        files.move("ready", "src")
+    files.write("src/main.py", "")
+    for name in ("SiteCustomize.py", "usercustomize/__init__.py", "echo_storage/__main__.py", "a.dist-info/RECORD"):
+        with pytest.raises(AccessDeniedError, match="loads code"):
+            files.write(f"src/{name}", "")
+        files.write(f"docs/{name}", "")
+    with pytest.raises(AccessDeniedError):
+        files.move("ready", "src/sitecustomize")
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_the_running_environment_is_read_only_in_a_mount(on_disk, project, tmp_path, monkeypatch, linked):
+    if linked:
+        (tmp_path / "elsewhere").mkdir()
+        (project / "envs").symlink_to(tmp_path / "elsewhere")
+    plant(project, {"envs/a/lib/site-packages/docx.py": "real", "lib/echo_storage/errors.py": "real", "mine/x": ""})
+    monkeypatch.setattr(sys, "prefix", str(project / "envs/a"))
+    monkeypatch.setattr(import_path, "PACKAGE", str(project / "lib/echo_storage"))
+    files = mounted(on_disk(), project)
+    before = snapshot(project)
+    for call in (
+        lambda: files.write("envs/a/lib/site-packages/run.pth", "import os"),
+        lambda: files.write("envs/a/pyvenv.cfg", "home = ."),
+        lambda: files.edit("lib/echo_storage/errors.py", "real", "x"),
+        lambda: files.move("mine", "lib/echo_storage/text"),
+        lambda: files.move("lib", "old"),
+        lambda: files.delete("envs", recursive=True),
+    ):
+        with pytest.raises(AccessDeniedError, match="Python"):
+            call()
+    assert snapshot(project) == before
+    assert [each.path for each in files.grep("real", "lib").matches] == ["/Project/lib/echo_storage/errors.py"]
+    files.write("lib/mine.py", "")
+
+
+def test_a_project_that_is_its_own_environment_stays_writable(on_disk, project, monkeypatch):
+    monkeypatch.setattr(sys, "prefix", str(project))
+    monkeypatch.syspath_prepend(project / "lib/site-packages")
+    files = mounted(on_disk(), project)
+    files.write("main.py", "")
+    for name in ("pyvenv.cfg", "lib/site-packages/docx.py"):
+        with pytest.raises(AccessDeniedError):
+            files.write(name, "")
