@@ -80,3 +80,7 @@ class OrgSpace:
 
 
 Declared = AgentSpace | PersonalSpace | OrgSpace
+
+
+def is_per_user(declared: Declared) -> bool:
+    return isinstance(declared, PersonalSpace) or (isinstance(declared, AgentSpace) and declared.per_user)

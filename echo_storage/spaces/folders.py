@@ -1,0 +1,38 @@
+"""The names below the spaces' folder. `docs/formats.md` shows the whole tree."""
+
+import re
+
+from echo_storage.names import digest
+from echo_storage.spaces.kinds import AgentSpace, Declared, PersonalSpace, is_per_user
+
+FORMAT = 1
+
+# A space has a group folder, with one folder in it for each owner.
+GROUP = re.compile(r"(agent|personal|org|mount)-[0-9a-f]{32}")
+SHARED = "shared"  # The owner of a space that is not one user's.
+OWNER = re.compile(rf"{SHARED}|[0-9a-f]{{32}}")
+
+# In an owner's folder.
+FILES = "files"
+HISTORY = "history"
+TEXT = "text"
+QUOTA = "quota"
+
+
+def group_folder(declared: Declared, agent: str) -> str:
+    """The folder that holds one folder for each owner of a space."""
+    if isinstance(declared, AgentSpace):
+        return "agent-" + digest(agent, declared.key)
+    if isinstance(declared, PersonalSpace):
+        return "personal-" + digest(declared.key)
+    return "org-" + digest(declared.key)
+
+
+def owner_folder(declared: Declared, agent: str, user: str | None) -> str:
+    owner = digest(user) if user and is_per_user(declared) else SHARED
+    return f"{group_folder(declared, agent)}/{owner}"
+
+
+def mount_folder(real_path: str) -> str:
+    """The folder for a mount's history. It goes by the real path, so every name of a folder has one history."""
+    return f"mount-{digest(real_path)}/{SHARED}"
