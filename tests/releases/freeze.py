@@ -17,6 +17,7 @@ import echo_storage as es
 from echo_storage.commands.parser import parser
 from echo_storage.config.settings import SECTIONS
 from tests import documents
+from tests.releases.result_types import result_types
 from tests.state.test_search import letters
 from tests.support import plant, router
 from tests.surface import members, public_objects
@@ -128,11 +129,16 @@ def _anonymous(entry):
     return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
+def keep(name, facts):
+    lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in facts.items())
+    with (HERE / name).open("x") as file:
+        file.write("{\n" + lines + "\n}\n")
+
+
 if __name__ == "__main__":
-    with (HERE / f"{es.__version__}.json").open("x") as file:
-        file.write(
-            "{\n" + ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in surface().items()) + "\n}\n"
-        )
+    keep(f"{es.__version__}.json", surface())
+    keep(f"{es.__version__}.types.json", result_types())
     with tempfile.TemporaryDirectory() as scratch, tarfile.open(HERE / f"{es.__version__}.tar.gz", "x:gz") as archive:
         Path(scratch, "refs.json").write_text(json.dumps(fill(Path(scratch))))
         archive.add(scratch, ".", filter=_anonymous)
+    print("Add the SHA-256 of the three new files to FROZEN in test_releases.py.")

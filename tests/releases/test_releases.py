@@ -1,5 +1,6 @@
 """What was written against a release keeps working, and what a release stored still opens."""
 
+import hashlib
 import json
 import tarfile
 
@@ -7,10 +8,16 @@ import pytest
 
 import echo_storage as es
 from tests.releases.freeze import HERE, NOON, surface
+from tests.releases.result_types import result_types
 from tests.state.test_search import letters
 from tests.support import plant, router, snapshot
 
-RELEASES = sorted(path.stem for path in HERE.glob("*.json"))
+FROZEN = {
+    "0.1.0.json": "50a7cb80ce186b4bc408c0cdb2892b3bc25a05b4e64b51ef61bf38c558bafd12",
+    "0.1.0.tar.gz": "c78a5440e5f73024b9ee718f01b57b026040948ee319a80552e44738487c530c",
+    "0.1.0.types.json": "d2af818efced2e29edd5b4b30374d6a52e5b57e66d1f86b3663a20b4e1447874",
+}
+RELEASES = sorted(name.removesuffix(".tar.gz") for name in FROZEN if name.endswith(".tar.gz"))
 
 
 def breaks(old, new):
@@ -29,6 +36,28 @@ def breaks(old, new):
 
 def test_this_release_is_kept():
     assert es.__version__ in RELEASES
+
+
+def test_what_was_frozen_never_changes():
+    assert {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in HERE.glob("[0-9]*")} == FROZEN
+
+
+def changed_types(release):
+    now = result_types()
+    then = json.loads((HERE / f"{release}.types.json").read_text())
+    return {name: (kind, now.get(name)) for name, kind in then.items() if now.get(name) != kind}
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_no_result_has_changed_its_type(release):
+    assert changed_types(release) == {}
+
+
+def test_a_changed_result_or_field_is_noticed(monkeypatch):
+    monkeypatch.setitem(es.SpaceRouter.read_text.__annotations__, "return", bytes)
+    monkeypatch.setitem(es.FileInfo.__annotations__, "size", int | None)
+    changed = changed_types("0.1.0")
+    assert changed == {"SpaceRouter.read_text": ("str", "bytes"), "FileInfo.size": ("int", "None | int")}
 
 
 @pytest.mark.parametrize("release", RELEASES)
