@@ -29,11 +29,13 @@ _KINDS: dict[int, tuple[type[StorageError], str]] = {
 
 @contextlib.contextmanager
 def translated(name: str) -> Iterator[None]:
+    """A block whose SQLite errors come out typed. `name` is what their messages call the database."""
     try:
         yield
     except (UnicodeEncodeError, OverflowError) as error:
         raise InvalidArgumentError(f"{name} cannot hold this value: {error}.") from None
     except sqlite3.Error as error:
-        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+        extended_code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
+        code = extended_code & 0xFF  # The higher bits only add detail.
         kind, advice = _KINDS.get(code, (BackendError, "failed"))
         raise kind(f"{name} {advice} ({error}).") from error
