@@ -9,23 +9,33 @@ from typing import IO
 
 from echo_storage.errors import StorageError
 from echo_storage.volume.base import BLOCK, Entry, Node, OpenFile, Volume, blocks
-from echo_storage.volume.bucket.client import Absent, Changed
-from echo_storage.volume.bucket.objects import Meta, Objects
+from echo_storage.volume.bucket.client import AT_ONCE, Client
+from echo_storage.volume.bucket.failures import Absent, Changed
+from echo_storage.volume.bucket.keys import name_of
+from echo_storage.volume.bucket.metadata import Meta
 from echo_storage.volume.bucket.payloads import IN_MEMORY
+from echo_storage.volume.bucket.reading import download
 
-AT_ONCE = 32
+
+def file_entry(key: str, meta: Meta) -> Entry:
+    return Entry(key, "file", meta.size, meta.modified)
 
 
-def entry_of(key: str, meta: Meta | None) -> Entry:
-    return Entry(key, "file", meta.size, meta.modified) if meta else Entry(key, "folder", 0, 0.0)
+def folder_entry(key: str) -> Entry:
+    return Entry(key, "folder", 0, 0.0)
 
 
 class ObjectNode(Node):
+    """A file or folder of a walk. `fetched` has its bytes while they are read ahead."""
+
     __slots__ = ("_entry", "_volume", "fetched", "key", "kind", "name")
 
     def __init__(self, volume: Volume, entry: Entry) -> None:
-        self._volume, self._entry, self.key, self.kind = volume, entry, entry.key, entry.kind
-        self.name = entry.key.rpartition("/")[2]
+        self._volume = volume
+        self._entry = entry
+        self.key = entry.key
+        self.name = name_of(entry.key)
+        self.kind = entry.kind
         self.fetched: bytes | None = None
 
     def stat(self) -> Entry:
@@ -41,23 +51,27 @@ class ObjectNode(Node):
 class OpenObject(OpenFile):
     """Reading it raises `Changed` if it is no longer there, and the write then starts again."""
 
-    __slots__ = ("_data", "_meta", "_objects", "_path", "key", "kind", "name")
+    __slots__ = ("_client", "_data", "_path", "key", "kind", "meta", "name")
 
-    def __init__(self, objects: Objects, path: str, key: str, meta: Meta) -> None:
-        self._objects, self._path, self._meta = objects, path, meta
-        self.key, self.name, self.kind = key, key.rpartition("/")[2], "file"
+    def __init__(self, client: Client, path: str, key: str, meta: Meta) -> None:
+        self._client = client
+        self._path = path
+        self.meta = meta
+        self.key = key
+        self.name = name_of(key)
+        self.kind = "file"
         self._data: bytes | None = None
 
     def stat(self) -> Entry:
-        return entry_of(self.key, self._meta)
+        return file_entry(self.key, self.meta)
 
     def open(self) -> IO[bytes]:
         if self._data is None:
             try:
-                stream = self._objects.open(self._path, self._meta.etag)
+                stream = download(self._client, self._path, self.meta.etag)
             except Absent:
                 raise Changed from None
-            if self._meta.size > IN_MEMORY:
+            if self.meta.size > IN_MEMORY:
                 return stream
             with stream:
                 self._data = stream.read()
@@ -73,6 +87,8 @@ class OpenObject(OpenFile):
 
 
 def prefetched(nodes: Iterable[Node]) -> Iterator[Node]:
+    """The same nodes in the same order, with small files downloaded ahead of their turn."""
+
     def fetch(node: Node) -> Node:
         if isinstance(node, ObjectNode) and node.kind == "file" and node.stat().size <= BLOCK:
             with contextlib.suppress(StorageError):  # Its reader meets the error again, and knows what to do.
@@ -80,11 +96,13 @@ def prefetched(nodes: Iterable[Node]) -> Iterator[Node]:
         return node
 
     def handed_over(future: Future[Node]) -> Iterator[Node]:
-        yield (node := future.result())
+        node = future.result()
+        yield node
         if isinstance(node, ObjectNode):
-            node.fetched = None
+            node.fetched = None  # The caller may keep the node, but not its bytes.
 
-    pool, ahead = ThreadPoolExecutor(AT_ONCE), collections.deque[Future[Node]]()
+    pool = ThreadPoolExecutor(AT_ONCE)
+    ahead = collections.deque[Future[Node]]()
     try:
         for node in nodes:
             ahead.append(pool.submit(fetch, node))

@@ -1,167 +1,130 @@
-"""Reading objects, and changing them only if they are as they were read."""
+"""Changing an object only if it is as it was read, and only once."""
 
 import contextlib
 import io
 import os
 import time
-from collections.abc import Callable, Iterator
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any
 
 from echo_storage.errors import BackendError, ConfigError, StorageError
-from echo_storage.units import MB
-from echo_storage.volume.base import RESERVED
-from echo_storage.volume.bucket.client import (
-    Absent,
-    Changed,
-    Client,
-    Declined,
-    PastTheEnd,
-    Unanswered,
-    tries,
-    unavailable,
-)
-from echo_storage.volume.bucket.keys import escaped, unescaped
+from echo_storage.volume.base import RESERVED, join
+from echo_storage.volume.bucket import listing, metadata
+from echo_storage.volume.bucket.client import Client, tries
+from echo_storage.volume.bucket.failures import Absent, Changed, Declined, Raced, Unanswered, no_bucket, unavailable
+from echo_storage.volume.bucket.keys import escaped, name_of, parent_of, unescaped
+from echo_storage.volume.bucket.metadata import TOMBSTONE_BYTES, Meta
 from echo_storage.volume.bucket.payloads import IN_MEMORY, payload
-from echo_storage.volume.streams import spooled
+from echo_storage.volume.bucket.reading import head
 
-# Each put adds a random token to those of the object that it replaces. After a lost reply they tell whether it
-# landed, even if others have written since. S3 allows 2 KB of metadata.
-_WRITES, _TOKEN_BYTES, _MAX_TOKENS = "echo-writes", 5, 150
-# obstore has no conditional delete. So a delete first puts a tombstone, on which writers wait until it is gone.
-_TOMBSTONE, TOMBSTONE_BYTES = "echo-deleted", 3571  # An unlikely size, as listings show no metadata.
 LEASE_SECONDS = 45.0  # After this, whoever put a tombstone is taken for dead.
-_DELETE_SECONDS = 15.0  # Which is safe, as it sends no delete later than this.
-
-_Taken = TypeVar("_Taken")
+_DELETE_SECONDS = 15.0  # That is safe, because no delete is sent later than this after its tombstone.
 
 
-class Meta(NamedTuple):
-    etag: str
-    size: int
-    modified: float
-    writes: tuple[str, ...] = ()
-    deleted: bool = False
+def lease_has_ended(tombstone: Meta) -> bool:
+    return time.time() - tombstone.modified >= LEASE_SECONDS
 
 
-class Objects:
-    def __init__(self, client: Client, prefix: str) -> None:
-        self.client, self._prefix = client, prefix
+class ObjectWriter:
+    """Every change to the bucket. `root` is the prefix below which it may put an object to test the service."""
 
-    def head(self, path: str) -> Meta | None:
-        try:
-            return _meta(self.client.retried(lambda store: store.get(path, options={"head": True})))
-        except Absent:
-            return None
-
-    def read(self, path: str, start: int = 0, size: int | None = None) -> bytes:
-        """Raises `Absent`."""
-        span = {"offset": start} if size is None else (start, start + max(size, 1))
-        try:
-            options = {"range": span} if start or size is not None else {}
-            return self._get(path, options, lambda found: bytes(found.bytes()))[:size]
-        except PastTheEnd:
-            if (meta := self.head(path)) is None or meta.deleted:
-                raise Absent from None
-            return b""
-
-    def open(self, path: str, etag: str | None = None) -> IO[bytes]:
-        """A private copy. Raises `Absent`, or `Changed` if it no longer has `etag`."""
-        return self._get(path, {"if_match": etag} if etag else {}, lambda found: spooled(found.stream(MB)))
-
-    def pages(self, path: str) -> Iterator[list[tuple[str, Meta]]]:
-        """All below a prefix, by relative key, a request at a time and in no order."""
-        last, prefix = None, path + "/" if path else ""
-        listing: list[Any] = []
-
-        def page(store: Any) -> Any:
-            try:
-                listing[:] = listing or [iter(store.list(path, offset=last, chunk_size=1000))]
-                return next(listing[0], [])
-            except BaseException:
-                listing.clear()
-                raise
-
-        with contextlib.suppress(Absent):
-            while found := self.client.retried(page):
-                yield [(unescaped(each["path"].removeprefix(prefix)), self._listed(each)) for each in found]
-                last = found[-1]["path"]
-
-    def level(self, path: str) -> tuple[dict[str, Meta], list[str]]:
-        """The objects and the prefixes directly below a prefix, by name."""
-        try:
-            found = self.client.retried(lambda store: store.list_with_delimiter(path))
-        except Absent:
-            return {}, []
-        files = {_name(each["path"]): self._listed(each) for each in found["objects"] if each["path"] != path}
-        return files, [_name(each) for each in found["common_prefixes"]]
+    def __init__(self, client: Client, root: str) -> None:
+        self._client = client
+        self._root = root
 
     def swap(self, path: str, old: Meta | None, body: IO[bytes], *, tombstone: bool = False) -> Meta:
         """Put `body` in the place of exactly `old`, once. Raises `Changed` if something else is there."""
-        self._check_conditions()
-        return self._swap(path, old, body, tombstone)
+        self.check_service()
+        return self._swap(path, old, body, tombstone=tombstone)
 
     def remove(self, path: str, old: Meta) -> None:
         """Delete exactly `old`. Raises `Changed`."""
-        started, body = time.monotonic(), os.urandom(TOMBSTONE_BYTES)
-        self.swap(path, old, io.BytesIO(body), tombstone=True)
-        # Left in place, it still reads as absent. A delete that got no answer is not sent again: it may yet arrive,
-        # and only the tombstone keeps it from taking a later write.
-        with contextlib.suppress(StorageError, Unanswered, Absent):
-            for _ in tries(_DELETE_SECONDS):
-                with contextlib.suppress(Declined, Changed):
-                    if time.monotonic() - started < _DELETE_SECONDS:
-                        self.client.once(lambda store: store.delete(path))
-                    return
+        started = time.monotonic()
+        self.swap(path, old, io.BytesIO(os.urandom(TOMBSTONE_BYTES)), tombstone=True)
+        for _ in tries(seconds=_DELETE_SECONDS):
+            if time.monotonic() - started >= _DELETE_SECONDS:
+                return
+            try:
+                self._client.once(lambda store: store.delete(path))
+                return
+            except (Declined, Changed):
+                continue
+            except (StorageError, Unanswered, Absent):
+                # Left in place, the tombstone still reads as absent. A delete that got no answer is not sent again:
+                # it may yet arrive, and only the tombstone keeps it from taking a later write.
+                return
 
     def drop(self, path: str) -> None:
         """Delete whatever is there."""
         with contextlib.suppress(Absent):
-            self.client.retried(lambda store: store.delete(path))
+            self._client.retried(lambda store: store.delete(path))
 
     def touch(self, path: str) -> None:
-        self._check_conditions()
-        self.client.retried(lambda store: store.put(path, b""))
-
-    def _get(self, path: str, options: dict[str, Any], take: Callable[[Any], _Taken]) -> _Taken:
-        def request(store: Any) -> _Taken:
-            found = store.get(path, options=options or None)
-            attributes = found.attributes
-            # SeaweedFS answers a GET of a prefix with an empty body.
-            if _TOMBSTONE in attributes or (_WRITES not in attributes and self.head(path) is None):
-                raise Absent
-            return take(found)
-
-        return self.client.retried(request, conditional="if_match" in options)
-
-    def _swap(self, path: str, old: Meta | None, body: IO[bytes], tombstone: bool = False) -> Meta:
-        token, size = os.urandom(_TOKEN_BYTES).hex(), body.seek(0, io.SEEK_END)
-        writes = (*(old.writes if old else ()), token)[-_MAX_TOKENS:]
-        attributes = {_WRITES: ".".join(writes)} | ({_TOMBSTONE: "1"} if tombstone else {})
-        mode: object = {"e_tag": old.etag} if old else "create"
-        in_doubt = False
-
-        def put(store: Any) -> Any:
-            with payload(body) as data:
-                return store.put(path, data, mode=mode, attributes=attributes, use_multipart=False)
-
+        """Put an empty object, whatever is there."""
+        self.check_service()
         try:
-            for again in tries():
+            self._client.retried(lambda store: store.put(path, b""))
+        except Absent:
+            raise no_bucket() from None
+
+    def check_service(self) -> None:
+        """Once in a process, before its first write. A service that ignores conditions would lose updates silently."""
+        if self._client.honours_conditions:
+            return
+        path = join(self._root, RESERVED + os.urandom(8).hex())
+        honoured = self._honours_conditions(path)
+        self.drop(path)
+        if not honoured:
+            raise ConfigError("The storage service ignores conditional writes, so it would lose updates. Use another.")
+        self._client.honours_conditions = True
+
+    def _honours_conditions(self, path: str) -> bool:
+        try:
+            first = self._swap(path, None, _random_body())
+            if not self._refuses_put(path, None):
+                return False
+            self._swap(path, first, _random_body())
+            return self._refuses_put(path, first)
+        except Changed:
+            return False
+
+    def _refuses_put(self, path: str, old: Meta | None) -> bool:
+        """Only a failed condition is a refusal. A busy or lost answer proves nothing, so the put is sent again."""
+        for _ in tries():
+            try:
+                self._put(path, old, _random_body(), {})
+                return False
+            except (Unanswered, Raced):
+                continue
+            except Changed:
+                return True
+        raise unavailable()
+
+    def _swap(self, path: str, old: Meta | None, body: IO[bytes], *, tombstone: bool = False) -> Meta:
+        size = body.seek(0, io.SEEK_END)
+        writes = metadata.next_writes(old)
+        token = writes[-1]
+        attributes = metadata.attributes_for(writes, tombstone=tombstone)
+        in_doubt = False  # Whether a put has gone unanswered, and so may have landed.
+        try:
+            for earlier_tries in tries():
                 try:
-                    etag = self.client.once(put, wait="600s" if size > IN_MEMORY else "30s")["e_tag"]
+                    etag = self._put(path, old, body, attributes)
                     return Meta(etag, size, time.time(), writes, tombstone)
                 except Unanswered:
                     in_doubt = True
                 except Changed:
-                    pass
-                except Absent:
-                    raise ConfigError("The bucket of storage.url does not exist. The host must create it.") from None
-                if (now := self.head(path)) and token in now.writes:
-                    return now._replace(size=size) if now.writes[-1] == token else Meta("", size, time.time())
-                if (now and (now.etag, now.writes)) != (old and (old.etag, old.writes)):
-                    if in_doubt and not _follows(now, old):
+                    pass  # Perhaps by an earlier try of this very put.
+
+                now = head(self._client, path)
+                if now and token in now.writes:
+                    if now.writes[-1] == token:
+                        return now._replace(size=size)
+                    return Meta("", size, time.time())  # It landed, and has been replaced since.
+                if not metadata.is_same_write(now, old):
+                    if in_doubt and not metadata.lists_every_write_since(now, old):
                         break
                     raise Changed
-                if again and not (old or in_doubt):
+                if earlier_tries and old is None and not in_doubt:
                     self._drop_empty_prefix(path)
         except BackendError:
             if not in_doubt:
@@ -170,48 +133,34 @@ class Objects:
             raise BackendError("The storage service stopped answering, so the change may have been made. Look first.")
         raise unavailable()
 
+    def _put(self, path: str, old: Meta | None, body: IO[bytes], attributes: dict[str, str]) -> str:
+        """Send one conditional put, and give the new ETag."""
+        mode = {"e_tag": old.etag} if old else "create"
+        wait = "600s" if body.seek(0, io.SEEK_END) > IN_MEMORY else "30s"
+
+        def request(store: Any) -> Any:
+            with payload(body) as data:
+                return store.put(path, data, mode=mode, attributes=attributes, use_multipart=False)
+
+        try:
+            reply = self._client.once(request, wait=wait)
+        except Absent:
+            raise no_bucket() from None
+        if reply["version"]:
+            self._client.is_versioned = True
+        return str(reply["e_tag"])
+
     def _drop_empty_prefix(self, path: str) -> None:
         """SeaweedFS keeps an emptied prefix for some minutes, and refuses a conditional create of its name."""
-        if _name(path) in self.level(path.rpartition("/")[0])[1] and not next(self.pages(path), None):
-            for inner in self.level(path)[1]:
-                self._drop_empty_prefix(f"{path}/{escaped(inner)}")
-            self.drop(path)
-
-    def _listed(self, found: Any) -> Meta:
-        meta = Meta(found["e_tag"], found["size"], found["last_modified"].timestamp())
-        return (self.head(found["path"]) or meta._replace(deleted=True)) if meta.size == TOMBSTONE_BYTES else meta
-
-    def _check_conditions(self) -> None:
-        """Before a process's first write. A server that ignores conditions would lose updates without a word."""
-        if self.client.honours_conditions:
+        if unescaped(name_of(path)) not in listing.level(self._client, parent_of(path)).prefixes:
             return
-        path = f"{self._prefix}/{RESERVED}{os.urandom(8).hex()}".lstrip("/")
-
-        def attempt(old: Meta | None) -> Meta | None:
-            with contextlib.suppress(Changed):
-                return self._swap(path, old, io.BytesIO(os.urandom(16)))
-            return None
-
-        first = attempt(None)
-        honoured = first and not attempt(None) and attempt(first) and not attempt(first)
+        if next(listing.pages(self._client, path), None):
+            return
+        for inner in listing.level(self._client, path).prefixes:
+            self._drop_empty_prefix(join(path, escaped(inner)))
         self.drop(path)
-        if not honoured:
-            raise ConfigError("The storage service ignores conditional writes, so it would lose updates. Use another.")
-        self.client.honours_conditions = True
 
 
-def _name(path: str) -> str:
-    return unescaped(path.rpartition("/")[2])
-
-
-def _meta(found: Any) -> Meta:
-    meta, attributes = found.meta, found.attributes
-    writes = tuple(filter(None, attributes.get(_WRITES, "").split(".")))
-    return Meta(meta["e_tag"], meta["size"], meta["last_modified"].timestamp(), writes, _TOMBSTONE in attributes)
-
-
-def _follows(now: Meta | None, old: Meta | None) -> bool:
-    """Whether `now` lists every write since `old`, so that one that it lacks did not land."""
-    if now is None or not now.writes:
-        return False
-    return old.writes[-1] in now.writes if old and old.writes else len(now.writes) < _MAX_TOKENS
+def _random_body() -> IO[bytes]:
+    """Its ETag differs from that of any other."""
+    return io.BytesIO(os.urandom(16))

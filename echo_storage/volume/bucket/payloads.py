@@ -20,13 +20,17 @@ def payload(body: IO[bytes]) -> Iterator[bytes | memoryview]:
         yield body.read()
         return
     # Never closed by hand: obstore may let go of the buffer a moment after the request ends.
-    mapped, done = mmap.mmap(body.fileno(), 0, access=mmap.ACCESS_READ), threading.Event()
+    mapped = mmap.mmap(body.fileno(), 0, access=mmap.ACCESS_READ)
+    done = threading.Event()
 
     def give_back() -> None:
-        while hasattr(mmap, "MADV_DONTNEED") and not done.wait(0.005):
+        if not hasattr(mmap, "MADV_DONTNEED"):
+            return
+        while not done.wait(0.005):
             mapped.madvise(mmap.MADV_DONTNEED)
 
-    (thread := threading.Thread(target=give_back, name="echo_storage upload", daemon=True)).start()
+    thread = threading.Thread(target=give_back, name="echo_storage upload", daemon=True)
+    thread.start()
     try:
         yield memoryview(mapped)
     finally:
