@@ -1,54 +1,122 @@
 """The text of one owner's documents, kept by content, beside the space and out of its sight."""
 
 import contextlib
+import hashlib
+import os
 import re
+import threading
+from collections.abc import Iterator
 from typing import IO
 
-from echo_storage.errors import NotFoundError, StorageError
+from echo_storage.errors import BusyError, NotFoundError, StorageError
 from echo_storage.retention import Candidate, evict
-from echo_storage.text.documents import Refusal, convert
+from echo_storage.text.documents import Refusal, convert, converting
 from echo_storage.text.documents.formats import Format
 from echo_storage.volume import Data, Volume, blocks
 
-_VERSION = 1  # Of how documents are shown. Text from another version is not read, only swept.
+# Results of another generation are not read, only swept, so releases that share a home each keep their own.
+# Generation 1 may hold a passing failure as a refusal, and another program's output as text.
+_GENERATION = 2
 KEY = re.compile(r"[0-9]+-[0-9a-f]{64}\.(text|refused|limit)")
+
+# By process id and content. A forked child must not wait for a thread that it does not have.
+_thread_locks: dict[tuple[int, str], threading.Lock] = {}
 
 
 class Conversions:
+    """A cache in front of the converter. `max_bytes` caps what it keeps in `volume`."""
+
     def __init__(self, volume: Volume, max_bytes: float) -> None:
-        self._volume, self._max_bytes = volume, max_bytes
+        self._volume = volume
+        self._max_bytes = max_bytes
 
     def open(self, stream: IO[bytes], kind: Format, name: str, sha256: str) -> IO[bytes]:
-        """A document's text. A refusal is kept too, so that every search does not try again."""
-        stem = f"{_VERSION}-{sha256}"
-        with contextlib.suppress(StorageError):
-            return self._volume.open(f"{stem}.text")
+        """A document's text. Of several readers that ask at once, one converts and the others wait for its result."""
         try:
-            self._recall_refusal(stem)
-            text = convert(stream, kind, name)
+            if text := self._recall(kind, sha256):
+                return text
+            with _among_threads(sha256, name), self._among_processes(sha256, name):
+                return self._recall(kind, sha256) or self._convert(stream, kind, name, sha256)
         except Refusal as refusal:
-            self._keep(f"{stem}.{'limit' if refusal.limit else 'refused'}", refusal.reason.encode())
             raise refusal.error(name) from None
-        text.seek(0)
-        self._keep(f"{stem}.text", blocks(text))
-        return text
 
     def erase(self) -> None:
         self._volume.erase()
 
-    def _recall_refusal(self, stem: str) -> None:
-        for ending in ("refused", "limit"):
-            with contextlib.suppress(StorageError):
-                raise Refusal(self._volume.read(f"{stem}.{ending}").decode(errors="replace"), limit=ending == "limit")
+    def _recall(self, kind: Format, sha256: str) -> IO[bytes] | None:
+        """The text that was kept, if any. Raises the refusal that was kept."""
+        with contextlib.suppress(StorageError):
+            return self._volume.open(_text_key(sha256))
+        for limit in (False, True):
+            try:
+                reason = self._volume.read(_refusal_key(kind, sha256, limit=limit))
+            except StorageError:
+                continue
+            raise Refusal(reason.decode(errors="replace"), limit=limit)
+        return None
+
+    def _convert(self, stream: IO[bytes], kind: Format, name: str, sha256: str) -> IO[bytes]:
+        try:
+            text = convert(stream, kind, name)
+        except Refusal as refusal:  # Kept too, so that every search does not try again.
+            self._keep(_refusal_key(kind, sha256, limit=refusal.limit), refusal.reason.encode())
+            raise
+        text.seek(0)
+        self._keep(_text_key(sha256), blocks(text))
+        return text
 
     def _keep(self, key: str, data: Data) -> None:
         with contextlib.suppress(StorageError):  # A full or read-only disk must not stop a read.
             self._volume.put(key, data, if_absent=True)
-            found = [each._replace(spared=each.key == key) for each in candidates(self._volume, "")]
-            evict(found, lambda each: self._volume.delete(each.key), dry_run=False, max_bytes=self._max_bytes)
+            kept = [each._replace(spared=each.key == key) for each in candidates(self._volume, "")]
+            evict(kept, lambda each: self._volume.delete(each.key), dry_run=False, max_bytes=self._max_bytes)
+
+    @contextlib.contextmanager
+    def _among_processes(self, sha256: str, name: str) -> Iterator[None]:
+        """Lock an empty folder that stands for this content. In a bucket, which has no locks, this does nothing."""
+        folder = f"converting-{sha256}"
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(self._volume.lock(folder, timeout=converting.MAX_WAIT_SECONDS))
+            except BusyError:
+                raise converting.too_busy(name) from None
+            except StorageError:
+                pass  # The lock only saves work, so a disk that cannot make the folder must not stop a read.
+            try:
+                yield
+            finally:
+                stack.close()
+                # Whoever still waits on the deleted folder looks for the result first, as a newcomer does.
+                with contextlib.suppress(StorageError):
+                    self._volume.delete(folder)
+
+
+@contextlib.contextmanager
+def _among_threads(sha256: str, name: str) -> Iterator[None]:
+    key = (os.getpid(), sha256)
+    lock = _thread_locks.setdefault(key, threading.Lock())
+    if not lock.acquire(timeout=converting.MAX_WAIT_SECONDS):
+        raise converting.too_busy(name)
+    try:
+        yield
+    finally:
+        _thread_locks.pop(key, None)
+        lock.release()
+
+
+def _text_key(sha256: str) -> str:
+    return f"{_GENERATION}-{sha256}.text"
+
+
+def _refusal_key(kind: Format, sha256: str, *, limit: bool) -> str:
+    # A file's name can choose the reader, and what one reader refuses another may read.
+    digest = hashlib.sha256(f"{kind.reader} {sha256}".encode()).hexdigest()
+    ending = "limit" if limit else "refused"
+    return f"{_GENERATION}-{digest}.{ending}"
 
 
 def candidates(volume: Volume, folder: str) -> list[Candidate]:
+    """The results of every generation in a cache's folder, for eviction."""
     try:
         entries = volume.list(folder)
     except NotFoundError:

@@ -45,7 +45,7 @@ def compile_pattern(pattern: str, *, literal: bool = False, ignore_case: bool = 
         reason = error.args[0].decode(errors="replace").partition(": ")[0]
         raise InvalidArgumentError(
             f"{quoted(pattern)} is not a valid regular expression ({reason}; RE2 has no lookaround or backreferences). "
-            "To search for this exact text, escape it with backslashes, or in grep set literal."
+            "To search for this exact text, escape it with backslashes or, if you have that argument, set literal."
         ) from None
     return search
 

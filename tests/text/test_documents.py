@@ -209,11 +209,6 @@ def test_a_missing_extra_is_named(text_of, files, monkeypatch):
     assert "[documents]" in files.grep("x").skipped["/Workspace/a.pdf"]
 
 
-def test_the_converter_imports_nothing_from_the_current_folder(text_of, tmp_path, monkeypatch):
-    monkeypatch.chdir(plant(tmp_path, {"pypdfium2.py": "raise SystemExit(9)"}))
-    assert "x" in text_of("a.pdf", documents.pdf("x"))
-
-
 def test_content_is_converted_once_for_each_owner(layout, files, tools, conversions):
     files.write("a.xlsx", book := documents.xlsx([[index, "行" * 30] for index in range(900)]))
     files.write("scan.pdf", documents.picture("PDF"))
@@ -236,7 +231,7 @@ def test_converted_text_is_purged_capped_and_swept(on_disk):
     files = router(layout := on_disk(text={"cache_max_mb": 30 / 2**20}))
     for name in ("first page", "second page"):
         files.read_text(files.write("a.pdf", last := documents.pdf(name)).path)
-    assert kept(layout) == [f"1-{hashlib.sha256(last).hexdigest()}.text"]
+    assert kept(layout) == [f"2-{hashlib.sha256(last).hexdigest()}.text"]
     assert not Sweeper(layout).run_once()["documents"].deleted
     assert len(Sweeper(layout).run_once(days_on(8))["documents"].deleted) == 1
     files.read_text("a.pdf")

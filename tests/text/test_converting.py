@@ -1,0 +1,166 @@
+"""The converter's process: what is believed of it, what is remembered, and how many run."""
+
+import errno
+import hashlib
+import shlex
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+
+from echo_storage import BackendError, BusyError, Layout, LimitError, NotTextError, SpaceRouter
+from echo_storage.text.documents import converting
+from echo_storage.text.documents.receipts import Receipt
+from echo_storage.text.documents.worker import receipt_for
+from tests import documents
+from tests.support import in_threads, router
+
+PYTHON = f'exec {shlex.quote(sys.executable)} "$@"'
+TEXT = "## Page 1\nx\n"
+
+
+@pytest.fixture
+def local(on_disk):
+    files = router(on_disk())
+    files.write("a.pdf", documents.pdf("x"))
+    return files
+
+
+@pytest.fixture
+def run_instead(tmp_path, monkeypatch):
+    """Makes a shell script the interpreter. Gives a function that counts its starts."""
+
+    def install(body):
+        log = tmp_path / "starts"
+        log.touch()
+        script = tmp_path / "python"
+        script.write_text(f"#!/bin/sh\nulimit -c 0\necho >> {shlex.quote(str(log))}\n{body}\n")
+        script.chmod(0o755)
+        monkeypatch.setattr(sys, "executable", str(script))
+        return lambda: log.stat().st_size
+
+    return install
+
+
+def test_a_frozen_application_is_not_started_again(local, run_instead, monkeypatch):
+    starts = run_instead("echo Welcome")
+    monkeypatch.setattr(sys, "frozen", True, raising=False)
+    with pytest.raises(BackendError, match="no Python interpreter"):
+        local.read_text("a.pdf")
+    assert starts() == 0
+
+
+def test_only_the_converters_own_answer_is_believed_and_kept(local, run_instead):
+    for mishap, error in [
+        ("echo Welcome", BackendError),
+        ("true", BackendError),
+        ("echo usage >&2; exit 64", BackendError),
+        ("kill -ABRT $$", BackendError),
+        ("kill -SEGV $$", BackendError),
+        ("kill -KILL $$", BackendError),
+        ("echo memory allocation failed >&2; kill -ABRT $$", LimitError),
+    ]:
+        run_instead(mishap)
+        with pytest.raises(error):
+            local.read_text("a.pdf")
+    run_instead(f"echo A banner that is longer than the text\n{PYTHON}")
+    assert local.read_text("a.pdf") == TEXT
+
+
+@pytest.mark.parametrize(
+    ("cause", "outcome"),
+    [
+        (OSError(errno.EMFILE, ""), "failed"),
+        (OSError(errno.ENOSPC, ""), "failed"),
+        (ImportError(), "failed"),
+        (MemoryError(), "out_of_memory"),
+        (OSError(errno.EINVAL, ""), "refused"),
+        (OSError("Invalid data stream"), "refused"),
+        (KeyError(), "refused"),
+    ],
+)
+def test_the_machines_failures_are_not_blamed_on_the_document(cause, outcome):
+    wrapped = ValueError("not a package")
+    wrapped.__context__ = cause
+    assert receipt_for(cause).outcome == receipt_for(wrapped).outcome == outcome
+
+
+@pytest.mark.parametrize("ending", ["refused", "text"])
+def test_what_the_first_release_kept_is_not_served(local, on_disk, ending):
+    folder = next(on_disk().spaces_dir.rglob("a.pdf")).parents[1] / "text"
+    folder.mkdir()
+    (folder / f"1-{hashlib.sha256(documents.pdf('x')).hexdigest()}.{ending}").write_text("is damaged")
+    assert local.read_text("a.pdf") == TEXT
+
+
+def test_a_refusal_under_a_wrong_name_does_not_outlast_it(local):
+    local.write("b.docx", documents.xls([["x"]]))
+    with pytest.raises(NotTextError, match="old format"):
+        local.read_text("b.docx")
+    local.move("b.docx", "b.xls")
+    assert local.read_text("b.xls").endswith("\nx\n")
+
+
+def test_threads_share_one_conversion(files, run_instead):
+    files.write("a.pdf", documents.pdf("x"))
+    starts = run_instead(PYTHON)
+    assert in_threads(lambda _: files.read_text("a.pdf"), 8) == [TEXT] * 8
+    assert starts() == 1
+
+
+READER = """
+import sys
+from echo_storage import Layout, SpaceRouter
+files = SpaceRouter(Layout(sys.argv[1]))
+sys.executable = sys.argv[2]
+print(flush=True)
+sys.stdin.read()
+print(files.read_text("a.pdf"), end="")
+"""
+
+
+def test_processes_share_one_conversion_and_leave_only_its_text(tmp_path, run_instead):
+    home = tmp_path / "home"
+    SpaceRouter(Layout(home)).write("a.pdf", documents.pdf("x"))
+    command = [sys.executable, "-c", READER, home, tmp_path / "python"]
+    starts = run_instead(PYTHON)
+    readers = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) for _ in range(2)]
+    for reader in readers:
+        reader.stdout.readline()
+    for reader in readers:
+        reader.stdin.close()
+    for reader in readers:
+        with reader:
+            assert reader.stdout.read() == TEXT
+    assert starts() == 1
+    assert [path.suffix for path in home.rglob("text/*")] == [".text"]
+
+
+def test_only_a_few_converters_run_at_once(local, monkeypatch):
+    cap = converting.MAX_CONVERTERS
+    running = []
+    counts = []
+    full = threading.Barrier(cap, timeout=30)
+
+    def run(*arguments):
+        running.append(None)
+        counts.append(len(running))
+        full.wait()
+        time.sleep(0.05)
+        running.pop()
+        return Receipt("converted")
+
+    for index in range(2 * cap):
+        local.write(f"{index}.pdf", documents.pdf(str(index)))
+    monkeypatch.setattr(converting, "_run", run)
+    in_threads(lambda index: local.read_text(f"{index}.pdf"), 2 * cap)
+    assert max(counts) == cap
+
+
+def test_a_reader_does_not_wait_for_ever(local, monkeypatch):
+    monkeypatch.setattr(converting, "_free_converters", threading.Semaphore(0))
+    monkeypatch.setattr(converting, "MAX_WAIT_SECONDS", 0.01)
+    with pytest.raises(BusyError, match="waiting to be converted"):
+        local.read_text("a.pdf")
