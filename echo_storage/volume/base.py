@@ -72,10 +72,13 @@ class OpenFile(Node):
 
 
 # Entered just before a change takes effect, with what is there and the size of what replaces it.
-# It vetoes the change by raising, and sees the exception if the change fails.
+# It vetoes the change by raising, and sees the exception if the change fails. If another writer came between,
+# that is a ConflictError, and the guard is then entered again.
 Guard = Callable[[OpenFile | None, int], AbstractContextManager[object]]
 # Given a folder's key and its entries, returns those that a walk should visit.
 Select = Callable[[str, list[Node]], list[Node]]
+# Given the key of a folder that a walk cannot enter, and why.
+OnError = Callable[[str, StorageError], object]
 
 
 def unguarded(old: OpenFile | None, size: int) -> AbstractContextManager[object]:
@@ -106,13 +109,15 @@ def walk_order(node: Node) -> str:
 class Volume(ABC):
     """Bytes under `/`-separated keys. The key "" is the root, which always reads as a folder.
 
-    Messages name a key as `label/key`, so they never show where the volume really is.
+    Messages name a key as `label/key`, so they never show where the volume really is. What the caller's own code
+    raises (`data`, `change`, `guard`, `select` or `on_error`) comes through unchanged.
     """
 
     label = ""
     durable = True
     tree = False
     _prefix: tuple[str, ...] = ()
+    _shows_keys = True
 
     def child(self, key: str, *, label: str | None = None, durable: bool = True, tree: bool = False) -> Self:
         """The volume of a folder. Without `durable`, a power cut may undo or damage its writes.
@@ -127,7 +132,14 @@ class Volume(ABC):
         return other
 
     def show(self, key: str) -> str:
-        return join(self.label, key)
+        return join(self.label, key) if self._shows_keys else self.label
+
+    def shown_as(self, name: str) -> Self:
+        """The same volume, with messages that say `name` for every key. It is for keys that mean nothing to people."""
+        other = copy.copy(self)
+        other.label = name
+        other._shows_keys = False
+        return other
 
     @abstractmethod
     def stat(self, key: str) -> Entry | None:
@@ -158,7 +170,7 @@ class Volume(ABC):
 
     @abstractmethod
     def delete(self, key: str, *, guard: Guard = unguarded) -> None:
-        """Remove a file, a link or an empty folder."""
+        """Remove a file, a link or an empty folder. It needs no free space."""
 
     @abstractmethod
     def mkdir(self, key: str, *, mode: int | None = None) -> None:
@@ -174,9 +186,12 @@ class Volume(ABC):
         key: str = "",
         *,
         select: Select | None = None,
-        on_error: Callable[[str, StorageError], object] | None = None,
+        on_error: OnError | None = None,
     ) -> Iterator[Node]:
-        """All that is below a folder, sorted. A folder that cannot be entered goes to `on_error`, or raises."""
+        """All that is below a folder, sorted. A folder that cannot be entered goes to `on_error`, or raises.
+
+        A shortage of descriptors or memory is not the folder's fault, and always raises.
+        """
 
     @abstractmethod
     def leftovers(self, key: str = "") -> builtins.list[Entry]:
@@ -192,7 +207,12 @@ class Volume(ABC):
         """
 
     def has_file(self, key: str) -> bool:
-        return (entry := self.stat(key)) is not None and entry.kind == "file"
+        entry = self.stat(key)
+        return entry is not None and entry.kind == "file"
+
+    def keeps_old_versions(self) -> bool:
+        """Whether the storage itself keeps what is replaced or deleted, out of our reach, like a versioned bucket."""
+        return False
 
     def copy_mode(self, key: str) -> int | None:
         """The mode for a copy of this file or folder, where modes are their owner's choice.
@@ -225,7 +245,8 @@ class Volume(ABC):
 
     def measure(self) -> tuple[int, int]:
         """How many files there are, and their bytes."""
-        files = size = 0
+        files = 0
+        size = 0
         for node in self.walk(on_error=lambda key, error: None):
             if node.kind == "file":
                 with contextlib.suppress(NotFoundError):

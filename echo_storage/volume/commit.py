@@ -4,12 +4,29 @@ import contextlib
 import os
 import re
 import stat
+import time
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
+from echo_storage.volume import claims
 from echo_storage.volume.base import RESERVED
+from echo_storage.volume.failures import is_disk_full
 from echo_storage.volume.folder import Folder, flush, write_all
+from echo_storage.volume.permissions import Permissions
 
 _TEMPORARY = re.compile(re.escape(RESERVED) + "[0-9a-f]{16}")
+_ABANDONED_SECONDS = 60  # Where there are no claims, this long a silence tells that a writer is gone.
+
+
+class Staged(NamedTuple):
+    """A temporary file that is complete, and waits to be renamed."""
+
+    name: str
+    status: os.stat_result
+
+
+class FolderRemovedError(FileNotFoundError):
+    """The folder was swept away after it was opened. No data has been consumed, so the write can start again."""
 
 
 def temporary_name() -> str:
@@ -20,38 +37,59 @@ def is_temporary(name: str) -> bool:
     return _TEMPORARY.fullmatch(name) is not None
 
 
+def last_touched(status: os.stat_result) -> float:
+    """When a temporary file was last in use. A second name for an old file has an old mtime, but a fresh ctime."""
+    return max(status.st_mtime, status.st_ctime)
+
+
 @contextlib.contextmanager
-def staged(
-    folder: Folder, chunks: Iterable[bytes], *, mode: int | None, like: os.stat_result | None, durable: bool
-) -> Iterator[tuple[str, os.stat_result]]:
-    """Write a temporary file for the caller to rename, owned like `like`. Without a `mode`, the umask decides."""
+def staged(folder: Folder, chunks: Iterable[bytes], permissions: Permissions, *, durable: bool) -> Iterator[Staged]:
+    """Write a temporary file for the block to rename. If anything fails, it is removed."""
+    if folder.fd is not None:
+        claims.claim(folder.fd, claims.WRITER)
     name = temporary_name()
-    fd = folder.create_file(name, 0o666 if mode is None else 0o600)
+    try:
+        fd = folder.create_file(name, 0o666 if permissions.mode is None else 0o600)
+    except FileNotFoundError as error:
+        if folder.is_removed():
+            raise FolderRemovedError(*error.args) from None
+        raise
     try:
         try:
             for chunk in chunks:
                 write_all(fd, chunk)
             status = os.fstat(fd)
-            if like and (like.st_uid, like.st_gid) != (status.st_uid, status.st_gid):
-                with contextlib.suppress(PermissionError):  # Only root may give a file away.
-                    os.fchown(fd, like.st_uid, like.st_gid)
-            if mode is not None and mode != stat.S_IMODE(status.st_mode) and hasattr(os, "fchmod"):
-                os.fchmod(fd, mode)
+            permissions.apply(fd, status)
             if durable:
                 flush(fd)
         finally:
             os.close(fd)
-        yield name, status
+        yield Staged(name, status)
     except BaseException:
         with contextlib.suppress(OSError):
             folder.unlink(name)
         raise
 
 
+def remove_abandoned(folder: Folder, names: list[str]) -> bool:
+    """Remove these temporary files, unless they may be in use. Says whether it did. Under the folder's lock."""
+    in_use = None if folder.fd is None else claims.is_claimed(folder.fd, claims.WRITER, 1)
+    if in_use is None:
+        statuses = filter(None, map(folder.status, names))
+        in_use = any(last_touched(status) > time.time() - _ABANDONED_SECONDS for status in statuses)
+    if in_use:
+        return False
+    for name in names:
+        with contextlib.suppress(FileNotFoundError):
+            folder.unlink(name)
+    return True
+
+
 def rename(source: Folder, name: str, folder: Folder, target: str, *, replaces: bool, durable: bool) -> None:
     """Rename and sync. If the sync fails, put both names back, so that a failed call changed nothing."""
     if not durable:
-        return source.rename(name, folder, target)
+        source.rename(name, folder, target)
+        return
     spare = _second_name(folder, target) if replaces else None
     try:
         source.rename(name, folder, target)
@@ -74,26 +112,42 @@ def rename(source: Folder, name: str, folder: Folder, target: str, *, replaces: 
 
 
 def unlink(folder: Folder, name: str, *, durable: bool) -> None:
-    """Remove a name in a way that can be undone if the sync fails."""
+    """Remove a name. It is first moved aside, so that it can be put back if the sync fails."""
     if not durable:
-        return folder.unlink(name)
-    spare = temporary_name()
-    rename(folder, name, folder, spare, replaces=False, durable=True)
-    with contextlib.suppress(OSError):
-        folder.unlink(spare)
-    return None
+        folder.unlink(name)
+        return
+    spare = _move_aside(folder, name)
+    try:
+        folder.sync()
+    except OSError:
+        if spare:
+            with contextlib.suppress(OSError):
+                folder.rename(spare, folder, name)
+        raise
+    if spare:
+        with contextlib.suppress(OSError):
+            folder.unlink(spare)
+
+
+def remove_folder(parent: Folder, name: str, *, durable: bool) -> None:
+    parent.rmdir(name)
+    if durable:
+        parent.sync()
 
 
 def append_line(folder: Folder, name: str, line: bytes, *, durable: bool) -> None:
     """Under the folder's lock. Half a line that a crash left is ended first, so that it spoils no other."""
     fd = folder.open_log(name)
     try:
-        if size := os.lseek(fd, 0, os.SEEK_END):
+        size = os.lseek(fd, 0, os.SEEK_END)
+        if size:
             os.lseek(fd, -1, os.SEEK_END)
-        elif hasattr(os, "fchmod") and os.fstat(fd).st_mode & 0o600 != 0o600:
+            if os.read(fd, 1) != b"\n":
+                line = b"\n" + line
+        elif hasattr(os, "fchmod") and os.fstat(fd).st_mode & 0o600 != 0o600:  # The umask took bits away.
             os.fchmod(fd, 0o600)
         try:
-            write_all(fd, b"\n" * (os.read(fd, 1) not in (b"", b"\n")) + line + b"\n")
+            write_all(fd, line + b"\n")
             if durable:
                 flush(fd)
                 if not size:
@@ -113,9 +167,8 @@ def make_folder(parent: Folder, name: str, *, mode: int | None, durable: bool) -
     except FileExistsError:
         return False
     try:
-        made = None if mode is None else parent.status(name)
-        if made and mode is not None and made.st_mode & 0o777 != mode:  # The umask took bits away.
-            parent.chmod(name, mode | made.st_mode & stat.S_ISGID)
+        if mode is not None:
+            _undo_umask(parent, name, mode)
         if durable:
             parent.sync()
     except OSError:
@@ -124,6 +177,26 @@ def make_folder(parent: Folder, name: str, *, mode: int | None, durable: bool) -
             parent.rmdir(name)
         raise
     return True
+
+
+def _undo_umask(parent: Folder, name: str, mode: int) -> None:
+    status = parent.status(name)
+    if status and status.st_mode & 0o777 != mode:
+        inherited = status.st_mode & stat.S_ISGID
+        parent.chmod(name, mode | inherited)
+
+
+def _move_aside(folder: Folder, name: str) -> str | None:
+    """Give a file a temporary name instead of its own. A full disk has no room for one, so there it just goes."""
+    spare = temporary_name()
+    try:
+        folder.rename(name, folder, spare)
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        folder.unlink(name)
+        return None
+    return spare
 
 
 def _second_name(folder: Folder, name: str) -> str | None:

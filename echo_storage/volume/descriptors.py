@@ -5,11 +5,14 @@ descriptor of a database that is also open elsewhere in the process is parked in
 does with its own. Later reads reuse it, and it is closed once it is the last.
 """
 
-import contextlib
 import io
 import os
 import threading
 import time
+from collections.abc import Iterable
+
+from echo_storage.volume import claims
+from echo_storage.volume.failures import is_shortage
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 SIDE_FILES = ("-wal", "-shm", "-journal")
@@ -17,6 +20,7 @@ _RECHECK_SECONDS = 1.0
 
 _Inode = tuple[int, int]
 _parked: dict[_Inode, list[int]] = {}
+_last_seen_at: dict[_Inode, int] = {}  # For a parked file, the other descriptor that it was last found open under.
 _guard = threading.RLock()  # Re-entrant, because the garbage collector may close a stream at any point.
 _checked = 0.0
 
@@ -49,36 +53,69 @@ def reuse(path: str, dir_fd: int | None) -> int | None:
 def release(fd: int, name: str, head: bytes | None = None) -> None:
     """Close a descriptor that was opened for reading. `head` is how the file starts, if that is known."""
     if os.name != "posix":
-        return os.close(fd)
-    try:
-        if head is None:
-            head = os.pread(fd, len(SQLITE_MAGIC), 0)
-        # A new database stays empty until its first commit.
-        status = os.fstat(fd) if not head or head.startswith(SQLITE_MAGIC) or name.endswith(SIDE_FILES) else None
-    except OSError:
-        status = None
-    if status is None:
-        return os.close(fd)
+        os.close(fd)
+        return
+    if head is None:
+        head = _head(fd)
+    if head and not head.startswith(SQLITE_MAGIC) and not name.endswith(SIDE_FILES):
+        os.close(fd)
+        return
+    # A new database stays empty until its first commit. But empty files are too common to search all descriptors
+    # for each, so one that bears no lock is closed.
+    is_unlocked = not head and not name.endswith(SIDE_FILES) and claims.is_claimed(fd) is False
+    inode = None if is_unlocked else _inode(fd)
     with _guard:
-        _parked.setdefault((status.st_dev, status.st_ino), []).append(fd)
-        _close_unshared()
-    return None
+        if inode is None:
+            os.close(fd)
+        else:
+            _parked.setdefault(inode, []).append(fd)
+        if _parked:
+            _close_unshared()
+
+
+def _head(fd: int) -> bytes:
+    try:
+        return os.pread(fd, len(SQLITE_MAGIC), 0)
+    except OSError:
+        return b""
+
+
+def _inode(fd: int) -> _Inode | None:
+    try:
+        status = os.fstat(fd)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def _close_unshared() -> None:
+    """Close the parked descriptors of the files that nothing else in this process has open."""
     global _checked
     _checked = time.monotonic()
     ours = {fd for idle in list(_parked.values()) for fd in idle}
-    shared = set()
+    in_doubt = [inode for inode in list(_parked) if not _is_still_shared(inode, ours)]
+    if not in_doubt:
+        return
     try:
-        numbers = os.listdir("/dev/fd")
-    except OSError:
-        numbers = []
-    for fd in set(map(int, numbers)) - ours:
-        with contextlib.suppress(OSError):
-            status = os.fstat(fd)
-            shared.add((status.st_dev, status.st_ino))
-    for inode in _parked.keys() - shared:
+        others = {int(name) for name in os.listdir("/dev/fd")} - ours
+    except OSError as error:
+        # The listing needs a descriptor itself, and can wait for one. Where there is none to be had, ask for locks.
+        if not is_shortage(error):
+            _close(inode for inode in in_doubt if not any(map(claims.is_claimed, _parked.get(inode, ()))))
+        return
+    open_at = {_inode(fd): fd for fd in others}
+    _last_seen_at.update({inode: open_at[inode] for inode in in_doubt if inode in open_at})
+    _close(inode for inode in in_doubt if inode not in open_at)
+
+
+def _is_still_shared(inode: _Inode, ours: set[int]) -> bool:
+    fd = _last_seen_at.get(inode)
+    return fd is not None and fd not in ours and _inode(fd) == inode
+
+
+def _close(inodes: Iterable[_Inode]) -> None:
+    for inode in inodes:
+        _last_seen_at.pop(inode, None)
         for fd in _parked.pop(inode, ()):
             os.close(fd)
 

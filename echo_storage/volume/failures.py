@@ -14,12 +14,24 @@ from echo_storage.errors import (
     NotAFolderError,
     StorageError,
 )
-from echo_storage.volume.base import Data, Volume
+from echo_storage.volume.base import RESERVED, Data, Volume
+
+
+def is_shortage(error: BaseException) -> bool:
+    """Whether descriptors or memory ran out. That says nothing about a file, so it is no reason to skip one."""
+    return isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def typed(error: OSError, volume: Volume, key: str) -> StorageError:
     if isinstance(error, StorageError):
         return error
+    parent, _, name = key.rpartition("/")
+    if name.startswith(RESERVED):
+        volume = volume.shown_as(f"a temporary file in {volume.show(parent)}")
     shown = volume.show(key)
     match error.errno:
         case None if isinstance(error, TimeoutError):
@@ -38,36 +50,55 @@ def typed(error: OSError, volume: Volume, key: str) -> StorageError:
             return NotAFolderError(f"A part of {shown} is not a folder.")
         case errno.EACCES | errno.EPERM | errno.EROFS:
             return AccessDeniedError(f"The file system does not permit this on {shown}.")
-        case errno.ENAMETOOLONG | errno.EINVAL | errno.EILSEQ:
+        # Only a call that was given a name can have refused it.
+        case errno.ENAMETOOLONG | errno.EINVAL | errno.EILSEQ if error.filename is not None:
             return InvalidPathError(f"The file system does not accept the name {shown}. Choose another.")
     reason = os.strerror(error.errno) if error.errno else type(error).__name__
-    failure = BackendError(f"The disk failed on {shown}: {reason}. Try again once that is put right.")
+    culprit = "The system ran short" if is_shortage(error) else "The disk failed"
+    failure = BackendError(f"{culprit} on {shown}: {reason}. Try again once that is put right.")
     failure.errno = error.errno
     return failure
 
 
 class Translated:
-    """A block whose `OSError`s come out typed."""
+    """A block whose `OSError`s come out typed, except those that the caller's own code raises in it."""
 
-    __slots__ = ("_callers", "_key", "_volume", "consumed")
+    __slots__ = ("_key", "_volume", "callers_error")
 
     def __init__(self, volume: Volume, key: str) -> None:
-        self._volume, self._key = volume, key
-        self._callers: OSError | None = None
-        self.consumed = False
+        self._volume = volume
+        self._key = key
+        self.callers_error: BaseException | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if isinstance(error, OSError) and not isinstance(error, StorageError) and error is not self._callers:
+        if isinstance(error, OSError) and not isinstance(error, StorageError) and error is not self.callers_error:
             raise typed(error, self._volume, self._key) from None
 
+    def callback(self) -> "_Callback":
+        """An inner block for the caller's code. Its failure, such as a broken upload, is not the disk's."""
+        return _Callback(self)
+
     def chunks(self, data: Data) -> Iterator[bytes]:
-        """Iterate over the caller's data. Its own failure, such as a broken upload, is not the disk's."""
-        self.consumed = True
-        try:
-            yield from (data,) if isinstance(data, bytes) else data
-        except OSError as error:
-            self._callers = error
-            raise
+        """Iterate over the caller's data."""
+        if isinstance(data, bytes):
+            yield data
+            return
+        with self.callback():
+            yield from data
+
+
+class _Callback:
+    __slots__ = ("_outer",)
+
+    def __init__(self, outer: Translated) -> None:
+        self._outer = outer
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if isinstance(error, OSError):
+            self._outer.callers_error = error

@@ -6,16 +6,14 @@ are plain `OSError`s; `LocalVolume` turns them into typed ones.
 
 import contextlib
 import errno
-import hashlib
 import os
-import random
 import stat
 import sys
-import time
 from collections.abc import Iterator
-from typing import Self
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Self
 
-from echo_storage.volume import descriptors
+from echo_storage.volume import descriptors, locks
 from echo_storage.volume.base import Kind
 
 if sys.platform != "win32":
@@ -28,22 +26,46 @@ _DIRECTORY = os.O_RDONLY | getattr(os, "O_DIRECTORY", 0)
 _READ = os.O_RDONLY | _SAFE | getattr(os, "O_NONBLOCK", 0)
 _APPEND = os.O_RDWR | os.O_CREAT | os.O_APPEND | _SAFE
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _SAFE
-_SECOND = 10**9
+_FILE_TYPE_BITS = 0o170000
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 
-Row = tuple[str, int, int, int, int, int]  # Name, mode, size, mtime, ctime and inode.
+_MILLISECOND = 10**6
+_FINE_TICK = 20 * _MILLISECOND  # The longest tick of the kernel's clock, twice over.
+_COARSE_TICK = 2000 * _MILLISECOND  # That of FAT, the coarsest file system.
+
+
+class NamedRow(NamedTuple):
+    """An entry's name, and what tells whether it has changed."""
+
+    name: str
+    mode: int
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+    inode: int
+
+
+# The same fields in a plain tuple, which a scan can make and `marshal` far faster. `NamedRow._make` names them.
+Row = tuple[str, int, int, int, int, int]
+
+
+def row_of(name: str, status: os.stat_result) -> Row:
+    return name, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 def kind_of(status: os.stat_result) -> Kind:
     if sys.platform == "win32" and status.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:
         return "link"
-    return _KINDS.get(status.st_mode & 0o170000, "other")
+    return _KINDS.get(status.st_mode & _FILE_TYPE_BITS, "other")
 
 
 def is_settled(row: Row, now_ns: int) -> bool:
     """Whether any later change will show in the row. Within a tick of the last one, times can repeat."""
-    changed = row[4] if os.name == "posix" else row[3]
-    return changed < now_ns - (_SECOND // 50 if changed % (_SECOND // 100) else 2 * _SECOND)
+    _name, _mode, _size, mtime_ns, ctime_ns, _inode = row
+    changed = ctime_ns if os.name == "posix" else mtime_ns
+    is_round = changed % (10 * _MILLISECOND) == 0
+    tick = _COARSE_TICK if is_round else _FINE_TICK
+    return changed < now_ns - tick
 
 
 def flush(fd: int) -> None:
@@ -99,23 +121,29 @@ class Folder:
         """Every entry's name and what tells whether it changed. A checkpoint spends most of its time here."""
         entries = self.scan()
         try:
+            # `row_of` is written out, which saves a call for each file of a workspace.
             return [
                 (
-                    each.name,
-                    (s := each.stat(follow_symlinks=False)).st_mode,
-                    s.st_size,
-                    s.st_mtime_ns,
-                    s.st_ctime_ns,
-                    s.st_ino,
+                    entry.name,
+                    (status := entry.stat(follow_symlinks=False)).st_mode,
+                    status.st_size,
+                    status.st_mtime_ns,
+                    status.st_ctime_ns,
+                    status.st_ino,
                 )
-                for each in entries
+                for entry in entries
             ]
         except FileNotFoundError:
-            return list(filter(None, (self.row(each.name) for each in entries)))
+            rows = (self.row(entry.name) for entry in entries)
+            return [row for row in rows if row is not None]
 
     def row(self, name: str) -> Row | None:
-        s = self.status(name)
-        return s and (name, s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino)
+        status = self.status(name)
+        return None if status is None else row_of(name, status)
+
+    def is_removed(self) -> bool:
+        status = self.status(".")
+        return status is None or status.st_nlink == 0
 
     def identity(self) -> tuple[int, int]:
         status = os.stat(self.path("."), dir_fd=self.fd)
@@ -133,6 +161,15 @@ class Folder:
         fd = descriptors.reuse(path, self.fd)
         return os.open(path, _READ, dir_fd=self.fd) if fd is None else fd
 
+    @contextlib.contextmanager
+    def opened(self, name: str) -> Iterator[int]:
+        """A descriptor of a file or folder, for the length of a block."""
+        fd = self.open_file(name)
+        try:
+            yield fd
+        finally:
+            descriptors.release(fd, name)
+
     def create_file(self, name: str, mode: int) -> int:
         return os.open(self.path(name), _CREATE, mode, dir_fd=self.fd)
 
@@ -144,13 +181,10 @@ class Folder:
 
     def chmod(self, name: str, mode: int, *, durable: bool = False) -> None:
         # Through a descriptor, because chmod by name follows links on Linux.
-        fd = self.open_file(name)
-        try:
+        with self.opened(name) as fd:
             os.fchmod(fd, mode)
             if durable:
                 flush(fd)
-        finally:
-            descriptors.release(fd, name)
 
     def rename(self, name: str, folder: "Folder", target: str) -> None:
         os.replace(self.path(name), folder.path(target), src_dir_fd=self.fd, dst_dir_fd=folder.fd)
@@ -172,80 +206,12 @@ class Folder:
 
     def sync(self) -> None:
         assert self.fd is not None
-        flush(self.fd)
-
-    @contextlib.contextmanager
-    def locked(self, timeout: float, *, shared: bool = False) -> Iterator[None]:
-        """Hold `flock` on the folder itself: it leaves no file, and it dies with its process."""
-        assert self.fd is not None
-        deadline, pause = time.monotonic() + timeout, 0.0002
-        while True:
-            try:
-                fcntl.flock(self.fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() >= deadline:
-                    raise TimeoutError from None
-                time.sleep(pause * (0.5 + random.random()))
-                pause = min(pause * 2, 0.005)
         try:
-            yield
-        finally:
-            # Closing is not enough: a child forked meanwhile shares the lock.
-            fcntl.flock(self.fd, fcntl.LOCK_UN)
+            flush(self.fd)
+        except OSError as error:
+            # Some file systems, such as those shared with a virtual machine, cannot sync a folder at all.
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
+                raise
 
-
-class PortableFolder(Folder):
-    """A folder held by its path, where `dir_fd` is missing. A link swapped in after the check is followed."""
-
-    __slots__ = ("_locks", "_path")
-
-    def __init__(self, path: str, locks: str) -> None:
-        if not stat.S_ISDIR(os.stat(path).st_mode):
-            raise NotADirectoryError(errno.ENOTDIR, "Not a directory")
-        super().__init__(None)
-        self._path, self._locks = path, locks
-
-    def path(self, name: str) -> str:
-        if sys.platform == "win32" and name != "." and _is_special_on_windows(name):
-            raise OSError(errno.EINVAL, "Windows does not allow this name")
-        return os.path.join(self._path, name)
-
-    def enter(self, name: str) -> Folder:
-        if kind_of(os.lstat(self.path(name))) != "folder":
-            raise NotADirectoryError(errno.ENOTDIR, "Not a directory")
-        return PortableFolder(self.path(name), self._locks)
-
-    def open_file(self, name: str) -> int:
-        if kind_of(os.lstat(self.path(name))) != "file":
-            raise OSError(errno.ELOOP, "Not a regular file")
-        return super().open_file(name)
-
-    def chmod(self, name: str, mode: int, *, durable: bool = False) -> None:
-        if kind_of(os.lstat(self.path(name))) != "link":
-            os.chmod(self.path(name), mode)
-
-    def link(self, name: str, folder: Folder, target: str) -> None:
-        os.link(self.path(name), folder.path(target))
-
-    def sync(self) -> None:
-        if sys.platform != "win32":  # Windows cannot open a folder.
-            with Folder.at(self._path) as folder:
-                folder.sync()
-
-    @contextlib.contextmanager
-    def locked(self, timeout: float, *, shared: bool = False) -> Iterator[None]:
-        from filelock import FileLock
-
-        name = hashlib.sha256(os.fsencode(os.path.normcase(os.path.realpath(self._path)))).hexdigest()[:32]
-        os.makedirs(self._locks, 0o700, exist_ok=True)
-        with FileLock(os.path.join(self._locks, name), timeout=timeout, mode=0o600):
-            yield
-
-
-def _is_special_on_windows(name: str) -> bool:
-    """Whether Windows would read `name` as a drive, a stream, a device or another name."""
-    stem = name.partition(".")[0].rstrip().upper()
-    device = stem in {"CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$"}
-    port = len(stem) == 4 and stem[:3] in {"COM", "LPT"} and stem[3].isdigit()
-    return device or port or name.endswith((".", " ")) or any(char in name for char in '<>:"\\|?*')
+    def locked(self, timeout: float, *, shared: bool = False) -> AbstractContextManager[None]:
+        return locks.folder_lock(self.path("."), self.fd, timeout, shared=shared)

@@ -1,4 +1,9 @@
-"""A volume on a local disk. Every key is reached part by part from the root's descriptor."""
+"""A volume on a local disk.
+
+A write goes this way: `root` opens the folder, `commit` stages a temporary file with the right `permissions`, the
+folder is locked (`locks`), `targets` runs the guard and takes a last look, and `commit` renames and syncs. On the
+way out, `failures` gives the system's errors their types.
+"""
 
 import builtins
 import contextlib
@@ -10,8 +15,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO
 
-from echo_storage.errors import NotAFolderError, NotFoundError, StorageError
-from echo_storage.volume import commit, descriptors
+from echo_storage.errors import ConflictError, InvalidPathError, NotAFolderError, NotFoundError, StorageError
+from echo_storage.volume import commit, permissions
 from echo_storage.volume.base import (
     LOCK_SECONDS,
     RESERVED,
@@ -19,6 +24,7 @@ from echo_storage.volume.base import (
     Entry,
     Guard,
     Node,
+    OnError,
     OpenFile,
     Select,
     Volume,
@@ -27,20 +33,23 @@ from echo_storage.volume.base import (
     unguarded,
     walk_order,
 )
-from echo_storage.volume.failures import Translated, typed
-from echo_storage.volume.folder import HAS_DIR_FD, Folder, PortableFolder, Row, is_settled, kind_of
+from echo_storage.volume.failures import Translated, is_disk_full
+from echo_storage.volume.folder import HAS_DIR_FD, Folder, Row, is_settled, kind_of, row_of
+from echo_storage.volume.local_walk import Visit, walk_from
+from echo_storage.volume.locks import StandIn
 from echo_storage.volume.nodes import LocalNode, entry_of, nodes_in
-from echo_storage.volume.permissions import mode_for_copy
+from echo_storage.volume.root import TRIES, BlockedError, Parts, Root
+from echo_storage.volume.targets import Target, keeps_changing
 
-_TRIES = 8  # A sweep may remove an empty folder between our opening it and writing in it.
 _NO_HARD_LINKS = (errno.EXDEV, errno.EPERM, errno.EMLINK, errno.ENOTSUP, errno.ENOSYS)
 
 
 class LocalVolume(Volume):
     """Files below `root`, which is the host's choice and may pass through links. No link below it is followed.
 
-    A `private` volume makes folders 0700 and files 0600; any other follows the umask. A `portable` one goes
-    by paths, for systems without `dir_fd`, and keeps its lock files in `locks`.
+    A `private` volume makes folders 0700 and files 0600; any other follows the umask, and reckons with other
+    programs that write in it. A `portable` one goes by paths, for systems without `dir_fd`. `locks` is a folder
+    directly in the home, where Windows keeps its lock files.
     """
 
     def __init__(
@@ -53,105 +62,155 @@ class LocalVolume(Volume):
         durable: bool = True,
         portable: bool = not HAS_DIR_FD,
     ) -> None:
-        self._root, self._locks, self._portable = os.fspath(root), locks, portable
-        self.label, self.private, self.durable = label, private, durable
+        self._root = Root(root, locks=locks, portable=portable, folder_mode=0o700 if private else None)
+        self._locks = locks
+        self.label = label
+        self.private = private
+        self.durable = durable
+
+    # Reading
 
     def stat(self, key: str) -> Entry | None:
+        parent, name = self._place_or_root(key)
         try:
-            with Translated(self, key):
-                if not key:
-                    with self.folder("") as root:
-                        return entry_of(key, os.stat(root.path("."), dir_fd=root.fd))
-                parent, name = self._place(key)
-                with self.folder(parent) as folder:
-                    status = folder.status(name)
+            with Translated(self, key), self.folder(parent) as folder:
+                status = folder.status(name)
         except (NotFoundError, NotAFolderError):
-            return None if key else Entry("", "folder", 0, 0.0)
-        return status and entry_of(key, status)
+            status = None
+        if status:
+            return entry_of(key, status)
+        return None if key else Entry("", "folder", 0, 0.0)
 
     def open(self, key: str) -> IO[bytes]:
         parent, name = self._place(key)
         with Translated(self, key), self.folder(parent) as folder:
-            return self._existing(folder, key, name).open()
+            return self._node(folder, key, name).open()
 
     def read(self, key: str, start: int = 0, size: int | None = None) -> bytes:
         parent, name = self._place(key)
         with Translated(self, key), self.folder(parent) as folder:
-            return self._existing(folder, key, name).read(start, size)
+            return self._node(folder, key, name).read(start, size)
+
+    def list(self, key: str = "") -> builtins.list[Entry]:
+        prefix = key + "/" if key else ""
+        entries = []
+        with Translated(self, key):
+            folder = self._folder_to_list(key)
+            if folder is None:
+                return []
+            with folder:
+                for each in folder.scan():
+                    if each.name.startswith(RESERVED):
+                        continue
+                    try:
+                        entries.append(entry_of(prefix + each.name, each.stat(follow_symlinks=False)))
+                    except FileNotFoundError:
+                        continue
+        return entries
+
+    def walk(self, key: str = "", *, select: Select | None = None, on_error: OnError | None = None) -> Iterator[Node]:
+        def chosen(key: str, nodes: builtins.list[Node]) -> Iterator[Node]:
+            # A generator, so that an error in `select` is not taken for one in listing the folder.
+            yield from sorted(select(key, nodes) if select else nodes, key=walk_order)
+
+        return self.descend(key, lambda folder, key: chosen(key, nodes_in(self, folder, key)), on_error)
+
+    def descend(self, key: str, visit: Visit, on_error: OnError | None) -> Iterator[Node]:
+        """A walk in which `visit` lists each folder, and says which entries to go on to."""
+        with Translated(self, key):
+            top = self._folder_to_list(key)
+        if top is not None:
+            yield from walk_from(self, top, key, visit, on_error)
+
+    def leftovers(self, key: str = "") -> builtins.list[Entry]:
+        def visit(folder: Folder, key: str) -> Iterator[Node]:
+            return iter(sorted(nodes_in(self, folder, key, temporary=True), key=walk_order))
+
+        found = []
+        for node in self.descend(key, visit, on_error=lambda key, error: None):
+            if node.kind != "folder" and commit.is_temporary(node.name) and isinstance(node, LocalNode):
+                with Translated(self, node.key):
+                    status = node.folder.status(node.name)
+                if status:
+                    found.append(Entry(node.key, node.kind, status.st_size, commit.last_touched(status)))
+        return found
+
+    # Changing
 
     def put(
         self, key: str, data: Data, *, if_absent: bool = False, guard: Guard = unguarded, mode: int | None = None
     ) -> Entry:
         parent, name = self._place(key)
-        with Translated(self, key) as errors, contextlib.ExitStack() as stack:
-            # The data may arrive slowly, so the lock is taken only for the rename.
-            for tries_left in reversed(range(_TRIES)):
-                folder = stack.enter_context(self._made(parent))
-                like = self._replaceable(folder, key, name, if_absent)
-                try:
-                    temporary, status = stack.enter_context(self._staged(folder, errors.chunks(data), like, mode))
-                    break
-                except FileNotFoundError:
-                    if not tries_left or errors.consumed or not self._is_gone(folder):
-                        raise
-            with folder.locked(LOCK_SECONDS):
-                replaces = self._replaceable(folder, key, name, if_absent) is not None
-                with guard(LocalNode(self, folder, key, name, "file") if replaces else None, status.st_size):
-                    commit.rename(folder, temporary, folder, name, replaces=replaces, durable=self.durable)
-        return entry_of(key, status)
+        with Translated(self, key) as errors:
+            for _ in range(TRIES):
+                with contextlib.suppress(commit.FolderRemovedError), self._made(parent) as folder:
+                    old = self._replaceable(folder, key, name, if_absent=if_absent)
+                    with self._staged(folder, name, errors.chunks(data), old, mode) as new:
+                        self._install(folder, key, name, new, guard, errors, if_absent=if_absent)
+                    return entry_of(key, new.status)
+        raise self.missing(parent)
 
     def update(
         self, key: str, change: Callable[[OpenFile | None], Data | None], *, guard: Guard = unguarded
     ) -> Entry | None:
         parent, name = self._place(key)
         with Translated(self, key) as errors:
-            for _ in range(_TRIES):
-                with self._made(parent) as folder, folder.locked(LOCK_SECONDS):
-                    like = self._replaceable(folder, key, name, if_absent=False)
-                    old = LocalNode(self, folder, key, name, "file") if like else None
-                    if (data := change(old)) is None:
+            for _ in range(TRIES):
+                with (
+                    contextlib.suppress(commit.FolderRemovedError),
+                    self._made(parent) as folder,
+                    folder.locked(LOCK_SECONDS),
+                ):
+                    old = self._replaceable(folder, key, name)
+                    target = Target(self, folder, key, old)
+                    with errors.callback():
+                        data = change(target.old)
+                    if data is None:
                         return None
-                    try:
-                        with (
-                            self._staged(folder, errors.chunks(data), like) as (temporary, status),
-                            guard(old, status.st_size),
-                        ):
-                            commit.rename(folder, temporary, folder, name, replaces=bool(old), durable=self.durable)
-                        return entry_of(key, status)
-                    except FileNotFoundError:
-                        if not self._is_gone(folder):
-                            raise
-        raise self.missing(parent)
+                    with self._staged(folder, name, errors.chunks(data), old) as new:
+                        if target.replace(folder, new.name, guard, new.status.st_size, errors):
+                            return entry_of(key, new.status)
+                        folder.unlink(new.name)
+        raise keeps_changing(self, key)
 
     def move(self, source: str, target: str, *, overwrite: bool = False, guard: Guard = unguarded) -> None:
         self.check_move(source, target)
-        (old_parent, old_name), (new_parent, new_name) = self._place(source), self._place(target)
-        with Translated(self, source), self.folder(old_parent) as old:
-            self._existing(old, source, old_name)
-            with self._made(new_parent) as other, contextlib.ExitStack() as locks:
-                new = old if other.identity() == old.identity() else other
-                for folder in sorted({old, new}, key=Folder.identity):  # One order for all, or two moves deadlock.
-                    locks.enter_context(folder.locked(LOCK_SECONDS))
-                moved = self._existing(old, source, old_name)
-                respelled = new is old and _respells(old, old_name, new_name)
-                replaces = (
-                    not respelled
-                    and self._replaceable(new, target, new_name, not overwrite or moved.kind != "file") is not None
-                )
-                with guard(LocalNode(self, new, target, new_name, "file") if replaces else None, 0):
-                    commit.rename(old, old_name, new, new_name, replaces=replaces, durable=self.durable)
+        old_parent, old_name = self._place(source)
+        new_parent, new_name = self._place(target)
+        with Translated(self, target) as errors, contextlib.ExitStack() as stack:
+            with Translated(self, source):
+                old_folder = stack.enter_context(self.folder(old_parent))
+                self._existing(old_folder, source, old_name)
+            new_folder = stack.enter_context(self._made(new_parent))
+            if new_folder.identity() == old_folder.identity():
+                new_folder = old_folder
+            for folder in sorted({old_folder, new_folder}, key=Folder.identity):  # One order, or two moves deadlock.
+                stack.enter_context(folder.locked(LOCK_SECONDS))
+            for _ in range(TRIES):
+                is_file = kind_of(self._existing(old_folder, source, old_name)) == "file"
+                if new_folder is old_folder and _respells(old_folder, old_name, new_name):
+                    place = Target(self, new_folder, target, new_folder.status(new_name), is_replaced=False)
+                else:
+                    replaced = self._replaceable(new_folder, target, new_name, if_absent=not (overwrite and is_file))
+                    place = Target(self, new_folder, target, replaced)
+                if place.replace(old_folder, old_name, guard, 0, errors):
+                    return
+            raise keeps_changing(self, target)
 
     def delete(self, key: str, *, guard: Guard = unguarded) -> None:
         parent, name = self._place(key)
-        with Translated(self, key), self.folder(parent) as folder, folder.locked(LOCK_SECONDS):
-            node = self._existing(folder, key, name)
-            if node.kind == "folder":
-                folder.rmdir(name)
-                if self.durable:
-                    folder.sync()
-                return
-            with guard(node if node.kind == "file" else None, 0):
-                commit.unlink(folder, name, durable=self.durable)
+        with Translated(self, key) as errors, self.folder(parent) as folder, folder.locked(LOCK_SECONDS):
+            for _ in range(TRIES):
+                status = self._existing(folder, key, name)
+                if kind_of(status) == "folder":
+                    self._delete_folder(folder, key, name)
+                    return
+                if guard is unguarded:  # Nothing is kept or checked, so it does not matter what is there.
+                    commit.unlink(folder, name, durable=self.durable)
+                    return
+                if Target(self, folder, key, status).delete(guard, errors):
+                    return
+            raise keeps_changing(self, key)
 
     def mkdir(self, key: str, *, mode: int | None = None) -> None:
         with Translated(self, key):
@@ -162,95 +221,81 @@ class LocalVolume(Volume):
             with self._made(key):
                 pass
 
-    def copy_mode(self, key: str) -> int | None:
-        if self.private or os.name != "posix":
-            return None
-        parent, name = self._place(key) if key else ("", ".")
-        with Translated(self, key), self.folder(parent) as folder:
-            kind = self._existing(folder, key, name).kind
-            if kind not in ("file", "folder"):
-                raise self.wrong_kind(key, kind)
-            fd = Folder.open_file(folder, name)
-            try:
-                return mode_for_copy(fd)
-            finally:
-                descriptors.release(fd, name)
-
-    def list(self, key: str = "") -> builtins.list[Entry]:
-        prefix, entries = key + "/" if key else "", []
-        with Translated(self, key), self._listable(key) as folder:
-            for each in folder.scan() if folder else ():
-                if not each.name.startswith(RESERVED):
-                    try:
-                        entries.append(entry_of(prefix + each.name, each.stat(follow_symlinks=False)))
-                    except FileNotFoundError:
-                        continue
-        return entries
-
-    def walk(
-        self,
-        key: str = "",
-        *,
-        select: Select | None = None,
-        on_error: Callable[[str, StorageError], object] | None = None,
-    ) -> Iterator[Node]:
-        return self._walk(key, select, on_error, temporary=False)
-
-    def leftovers(self, key: str = "") -> builtins.list[Entry]:
-        found = []
-        for node in self._walk(key, None, lambda key, error: None, temporary=True):
-            if node.kind != "folder" and commit.is_temporary(node.name) and isinstance(node, LocalNode):
-                with Translated(self, node.key):
-                    if status := node.folder.status(node.name):
-                        # A second name for an old file has an old mtime, but a fresh ctime.
-                        found.append(Entry(node.key, node.kind, status.st_size, max(status.st_mtime, status.st_ctime)))
-        return found
-
     @contextlib.contextmanager
     def lock(self, key: str = "", *, timeout: float = LOCK_SECONDS, shared: bool = False) -> Iterator[None]:
+        stand_in = StandIn(os.path.dirname(self._locks), self.address(key))
         with contextlib.ExitStack() as stack:
             with Translated(self, key):
-                folder = stack.enter_context(self.folder(key, made=[]))
-                stack.enter_context(folder.locked(timeout, shared=shared))
+                try:
+                    folder = self._open_or_make(key, made=[])
+                except OSError as error:
+                    if not is_disk_full(error) or not stand_in.is_possible():
+                        raise
+                    stack.enter_context(stand_in.held(timeout))
+                    if late := self._folder_if_any(key):  # Someone has found room for it meanwhile.
+                        stack.enter_context(late)
+                        stack.enter_context(late.locked(timeout, shared=shared))
+                else:
+                    stack.enter_context(folder)
+                    stand_in.wait_until_free(timeout)
+                    stack.enter_context(folder.locked(timeout, shared=shared))
             yield
+
+    # What only a local disk offers
 
     def append_line(self, key: str, line: bytes) -> None:
         parent, name = self._place(key)
         with Translated(self, key), self._made(parent) as folder, folder.locked(LOCK_SECONDS):
-            self._replaceable(folder, key, name, if_absent=False)
+            self._replaceable(folder, key, name)
             commit.append_line(folder, name, line, durable=self.durable)
 
     def address(self, key: str) -> str:
         """What tells a key from every other volume's."""
-        return "/".join((self._root, *self._prefix, key))
+        return "/".join((self._root.path, *self._prefix, key))
 
     def stamp(self, key: str, *, ours: bool = False) -> Row | None:
         """What stays equal only while an entry is unchanged; None if it is missing, or too new to tell.
 
         `ours` says that the caller has just written it, and keeps other writers out with a lock.
         """
+        now = time.time_ns()
         try:
             # By path, for speed. Nothing is read, so following a link on the way can do no harm.
-            now, s = time.time_ns(), os.lstat(self.address(key))
+            row = row_of(key, os.lstat(self.address(key)))
         except OSError:
             return None
-        row = (key, s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino)
         return row if ours or is_settled(row, now) else None
 
     def mode(self, key: str) -> int:
-        parent, name = self._place(key) if key else ("", ".")
+        parent, name = self._place_or_root(key)
         with Translated(self, key), self.folder(parent) as folder:
-            return os.lstat(folder.path(name), dir_fd=folder.fd).st_mode & 0o7777
+            return self._existing(folder, key, name).st_mode & 0o7777
 
     def set_mode(self, key: str, mode: int) -> None:
-        parent, name = self._place(key) if key else ("", ".")
+        parent, name = self._place_or_root(key)
         with Translated(self, key), self.folder(parent) as folder:
             folder.chmod(name, mode, durable=self.durable)
+
+    def copy_mode(self, key: str) -> int | None:
+        if self.private or os.name != "posix":
+            return None
+        parent, name = self._place_or_root(key)
+        with Translated(self, key), self.folder(parent) as folder:
+            kind = kind_of(self._existing(folder, key, name))
+            if kind not in ("file", "folder"):
+                raise self.wrong_kind(key, kind)
+            with folder.opened(name) as fd:
+                return permissions.mode_for_copy(fd)
 
     def read_link(self, key: str) -> str:
         parent, name = self._place(key)
         with Translated(self, key), self.folder(parent) as folder:
-            return folder.read_link(name)
+            try:
+                return folder.read_link(name)
+            except OSError as error:
+                if error.errno == errno.EINVAL:
+                    raise InvalidPathError(f"{self.show(key)} is not a link.") from None
+                raise
 
     def symlink(self, key: str, target: str) -> None:
         parent, name = self._place(key)
@@ -263,21 +308,21 @@ class LocalVolume(Volume):
         """For the libraries that open files themselves. No part is a link now, but they cannot hold that."""
         parent, name = self._place(key)
         with Translated(self, key), self.folder(parent) as folder:
-            self._replaceable(folder, key, name, if_absent=False)
-        return Path(self._root, *self._prefix, key)
+            self._replaceable(folder, key, name)
+        return Path(self.address(key))
 
     def adopt(self, node: LocalNode, key: str) -> bool:
         """Give another volume's file a second name here, if the disk can."""
         parent, name = self._place(key)
         with Translated(self, key):
-            for _ in range(_TRIES):
+            for _ in range(TRIES):
                 with self._made(parent) as folder:
                     try:
                         node.folder.link(node.name, folder, name)
                     except OSError as error:
                         if error.errno in _NO_HARD_LINKS:
                             break
-                        if self._is_gone(folder):
+                        if folder.is_removed():
                             continue
                         raise
                     if self.durable:
@@ -285,113 +330,45 @@ class LocalVolume(Volume):
                     return True
         return False
 
-    def folder(self, key: str, *, made: builtins.list[int] | None = None) -> Folder:
-        """Open a folder. Given `made`, make missing ones too, and note how deep each of those is."""
-        parts = (*self._prefix, *split(key))
-        current = self._open_root(create=made is not None)
-        for depth, name in enumerate(parts, 1 - len(self._prefix)):
-            parent = current
-            try:
-                current = parent.enter(name)
-            except OSError as error:
-                current = self._enter_again(parent, name, error, key, depth, made)
-            finally:
-                parent.close()
-        return current
+    # Opening folders. The system's errors are left to the caller's `Translated`.
 
-    def _enter_again(
-        self, parent: Folder, name: str, error: OSError, key: str, depth: int, made: builtins.list[int] | None
-    ) -> Folder:
-        """Make a folder that could not be entered, or say what is in its way."""
-        if made is None or error.errno != errno.ENOENT:
-            status = parent.status(name) if error.errno in (errno.ENOTDIR, errno.ELOOP) else None
-            if status is None or kind_of(status) == "folder":
-                raise error
-            raise self.wrong_kind(join(*split(key)[: max(depth, 0)]), kind_of(status)) from None
-        if commit.make_folder(parent, name, mode=0o700 if self.private else None, durable=self.durable):
-            made.append(depth)
-        return parent.enter(name)
-
-    def _open_root(self, *, create: bool) -> Folder:
+    def folder(self, key: str) -> Folder:
         try:
-            return PortableFolder(self._root, os.fspath(self._locks)) if self._portable else Folder.at(self._root)
-        except FileNotFoundError:
-            if not create:
-                raise
-        root = Path(self._root)
-        above = LocalVolume(
-            root.parent, locks=self._locks, private=self.private, durable=self.durable, portable=self._portable
-        )
-        with above._open_root(create=True) as parent:
-            commit.make_folder(parent, root.name, mode=0o700 if self.private else None, durable=self.durable)
-        return self._open_root(create=False)
+            return self._root.open((*self._prefix, *split(key)))
+        except BlockedError as error:
+            raise self._blocked(error) from None
 
-    @contextlib.contextmanager
-    def _made(self, key: str) -> Iterator[Folder]:
-        """Open a folder to write in. A write that fails takes the folders that it made away again."""
-        made: builtins.list[int] = []
-        try:
-            for tries_left in reversed(range(_TRIES)):
-                try:
-                    folder = self.folder(key, made=made)
-                    break
-                except FileNotFoundError:
-                    if not tries_left:
-                        raise
-            with folder:
-                yield folder
-        except BaseException:
-            parts = split(key)
-            for depth in sorted((depth for depth in made if depth > 0), reverse=True):
-                with contextlib.suppress(OSError), self.folder(join(*parts[: depth - 1])) as parent:
-                    parent.rmdir(parts[depth - 1])
-            raise
+    def _folder_to_list(self, key: str) -> Folder | None:
+        """None for a root that has not been made yet, which reads as empty."""
+        return self.folder(key) if key else self._folder_if_any(key)
 
-    def _listable(self, key: str) -> AbstractContextManager[Folder | None]:
+    def _folder_if_any(self, key: str) -> Folder | None:
         try:
             return self.folder(key)
         except FileNotFoundError:
-            if key:
-                raise
-            return contextlib.nullcontext()
+            return None
 
-    def _walk(
-        self,
-        key: str,
-        select: Select | None,
-        on_error: Callable[[str, StorageError], object] | None,
-        *,
-        temporary: bool,
-    ) -> Iterator[Node]:
-        def visit(folder: Folder, key: str) -> Iterator[Node]:
-            nodes = nodes_in(self, folder, key, temporary=temporary)
-            return iter(sorted(select(key, nodes) if select else nodes, key=walk_order))
+    def _open_or_make(self, key: str, made: builtins.list[Parts]) -> Folder:
+        try:
+            return self._root.open_or_make((*self._prefix, *split(key)), made, durable=self.durable)
+        except BlockedError as error:
+            raise self._blocked(error) from None
 
-        with Translated(self, key), self._listable(key) as top:
-            stack = [(top, visit(top, key))] if top else []
-            try:
-                while stack:
-                    folder, nodes = stack[-1]
-                    for node in nodes:
-                        yield node
-                        if node.kind != "folder":
-                            continue
-                        try:
-                            stack.append((inner := folder.enter(node.name), iter(())))
-                            stack[-1] = inner, visit(inner, node.key)
-                        except FileNotFoundError:
-                            pass
-                        except OSError as error:
-                            if on_error is None:
-                                raise typed(error, self, node.key) from None
-                            on_error(node.key, typed(error, self, node.key))
-                        break
-                    else:
-                        if stack.pop()[0] is not top:
-                            folder.close()
-            finally:
-                for folder, _ in stack[1:]:
-                    folder.close()
+    @contextlib.contextmanager
+    def _made(self, key: str) -> Iterator[Folder]:
+        """Open a folder to write in. A write that fails takes the folders that it made in the volume away again."""
+        made: builtins.list[Parts] = []
+        try:
+            with self._open_or_make(key, made) as folder:
+                yield folder
+        except BaseException:
+            self._root.remove_again([parts for parts in made if len(parts) > len(self._prefix)])
+            raise
+
+    def _blocked(self, error: BlockedError) -> StorageError:
+        return self.wrong_kind(join(*error.parts[len(self._prefix) :]), error.kind)
+
+    # The steps that several calls share
 
     def _place(self, key: str) -> tuple[str, str]:
         """A key's folder and name."""
@@ -400,12 +377,19 @@ class LocalVolume(Volume):
         parent, _, name = key.rpartition("/")
         return parent, name
 
-    def _existing(self, folder: Folder, key: str, name: str) -> LocalNode:
-        if (status := folder.status(name)) is None:
-            raise self.missing(key)
-        return LocalNode(self, folder, key, name, kind_of(status))
+    def _place_or_root(self, key: str) -> tuple[str, str]:
+        return self._place(key) if key else ("", ".")
 
-    def _replaceable(self, folder: Folder, key: str, name: str, if_absent: bool) -> os.stat_result | None:
+    def _existing(self, folder: Folder, key: str, name: str) -> os.stat_result:
+        status = folder.status(name)
+        if status is None:
+            raise self.missing(key)
+        return status
+
+    def _node(self, folder: Folder, key: str, name: str) -> LocalNode:
+        return LocalNode(self, folder, key, name, kind_of(self._existing(folder, key, name)))
+
+    def _replaceable(self, folder: Folder, key: str, name: str, *, if_absent: bool = False) -> os.stat_result | None:
         """The file that a write would replace. Anything else in its place is an error."""
         status = folder.status(name)
         if status and if_absent:
@@ -415,16 +399,54 @@ class LocalVolume(Volume):
         return status
 
     def _staged(
-        self, folder: Folder, chunks: Iterator[bytes], like: os.stat_result | None, mode: int | None = None
-    ) -> AbstractContextManager[tuple[str, os.stat_result]]:
-        if mode is None:
-            mode = like.st_mode & 0o7777 if like else 0o600 if self.private else None
-        return commit.staged(folder, chunks, mode=mode, like=like, durable=self.durable)
+        self, folder: Folder, name: str, chunks: Iterator[bytes], old: os.stat_result | None, mode: int | None = None
+    ) -> AbstractContextManager[commit.Staged]:
+        if old is None:
+            wanted = permissions.for_new_file(mode, private=self.private)
+        else:
+            wanted = permissions.for_replacement(folder, name, old, mode, private=self.private)
+        return commit.staged(folder, chunks, wanted, durable=self.durable)
 
-    @staticmethod
-    def _is_gone(folder: Folder) -> bool:
-        status = folder.status(".")
-        return status is None or status.st_nlink == 0
+    def _install(
+        self,
+        folder: Folder,
+        key: str,
+        name: str,
+        new: commit.Staged,
+        guard: Guard,
+        errors: Translated,
+        *,
+        if_absent: bool,
+    ) -> None:
+        """Give a staged file its name. Its data may have arrived slowly, so the lock is taken only now."""
+        with folder.locked(LOCK_SECONDS):
+            for _ in range(TRIES):
+                old = self._replaceable(folder, key, name, if_absent=if_absent)
+                if Target(self, folder, key, old).replace(folder, new.name, guard, new.status.st_size, errors):
+                    return
+        raise keeps_changing(self, key)
+
+    def _delete_folder(self, parent: Folder, key: str, name: str) -> None:
+        try:
+            commit.remove_folder(parent, name, durable=self.durable)
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+                raise
+            with parent.enter(name) as folder:
+                self._clear_hidden_files(folder, key)
+            commit.remove_folder(parent, name, durable=self.durable)
+
+    def _clear_hidden_files(self, folder: Folder, key: str) -> None:
+        """Empty a folder that looks empty, of what interrupted writes left in it."""
+        names = [entry.name for entry in folder.scan()]
+        if not all(name.startswith(RESERVED) for name in names):
+            raise self.not_empty(key)
+        if not all(map(commit.is_temporary, names)):
+            raise ConflictError(f"{self.show(key)} holds a hidden file of another program, so it cannot be deleted.")
+        with contextlib.suppress(TimeoutError), folder.locked(0):
+            if commit.remove_abandoned(folder, names):
+                return
+        raise ConflictError(f"A file is being written in {self.show(key)}. Try again in a minute.")
 
 
 def _respells(folder: Folder, old: str, new: str) -> bool:

@@ -21,6 +21,8 @@ def entry_of(key: str, status: os.stat_result) -> Entry:
 
 
 class _Stream(descriptors.ReadOnlyFile):
+    """A raw stream whose errors come out typed."""
+
     errors: Translated
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
@@ -33,6 +35,8 @@ class _Stream(descriptors.ReadOnlyFile):
 
 
 class LocalNode(OpenFile):
+    """A name in an open folder. The file itself is opened anew for each read."""
+
     __slots__ = ("folder", "key", "kind", "name", "volume")
 
     def __init__(self, volume: "LocalVolume", folder: Folder, key: str, name: str, kind: Kind) -> None:
@@ -51,7 +55,8 @@ class LocalNode(OpenFile):
 
     def open(self) -> IO[bytes]:
         with Translated(self.volume, self.key) as errors:
-            raw = _Stream(self._descriptor()[0], self.name)
+            fd, _size = self._descriptor()
+            raw = _Stream(fd, self.name)
         raw.errors = errors
         return io.BufferedReader(raw)
 
@@ -59,8 +64,12 @@ class LocalNode(OpenFile):
         with Translated(self.volume, self.key):
             fd, end = self._descriptor()
             try:
-                left = end - (start and os.lseek(fd, min(start, end), os.SEEK_SET))
-                left, parts = left if size is None else min(size, left), []
+                left = max(end - start, 0)
+                if size is not None:
+                    left = min(left, size)
+                if start and left:
+                    os.lseek(fd, start, os.SEEK_SET)
+                parts = []
                 while left and (part := os.read(fd, left)):
                     parts.append(part)
                     left -= len(part)
@@ -72,17 +81,19 @@ class LocalNode(OpenFile):
         if self.kind != "file":
             raise self.volume.wrong_kind(self.key, self.kind)
         data = None
-        try:
+        try:  # Not `Translated`: a search comes here once for every file.
             fd = self.folder.open_file(self.name)
             try:
                 data = os.read(fd, size)
             finally:
-                descriptors.release(fd, self.name, data if size >= len(descriptors.SQLITE_MAGIC) else None)
+                shows_format = size >= len(descriptors.SQLITE_MAGIC)
+                descriptors.release(fd, self.name, data if shows_format else None)
         except OSError as error:
             raise typed(error, self.volume, self.key) from None
         return data
 
     def preserve(self, volume: Volume, key: str) -> None:
+        volume = volume.shown_as(f"the history of {self.volume.show(self.key)}")
         # Only a private file may share its inode: other programs write to a host folder's files in place.
         if self.volume.private and isinstance(volume, type(self.volume)) and volume.adopt(self, key):
             return
@@ -98,8 +109,9 @@ class LocalNode(OpenFile):
             raise self.volume.wrong_kind(self.key, self.kind)
         fd = self.folder.open_file(self.name)
         try:
-            if (kind := kind_of(status := os.fstat(fd))) != "file":  # It was swapped after it was looked at.
-                raise self.volume.wrong_kind(self.key, kind)
+            status = os.fstat(fd)
+            if kind_of(status) != "file":  # It was swapped after it was looked at.
+                raise self.volume.wrong_kind(self.key, kind_of(status))
         except BaseException:
             descriptors.release(fd, self.name)
             raise
@@ -123,4 +135,6 @@ def nodes_in(volume: "LocalVolume", folder: Folder, key: str, *, temporary: bool
 
 
 def _kind(entry: os.DirEntry[str]) -> Kind:
-    return "folder" if entry.is_dir(follow_symlinks=False) else "link" if entry.is_symlink() else "other"
+    if entry.is_dir(follow_symlinks=False):
+        return "folder"
+    return "link" if entry.is_symlink() else "other"

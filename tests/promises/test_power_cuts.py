@@ -61,10 +61,10 @@ def test_every_sync_in_the_source_is_needed(tmp_path, monkeypatch):
         for path in Path(echo_storage.__file__).parent.rglob("*.py")
         for number, line in enumerate(path.read_text().split("\n"), 1)
         if re.fullmatch(r"\s+(flush\(fd\)|\w+\.sync\(\))", line)
-        and not (path.name == "folder.py" and "folder." in line)
+        and path.name != "portable.py"  # It only passes the call on.
     }
     assert len(left) > 8
-    for name in ("first write", "edit", "move", "delete a folder", "audit", "restore"):
+    for name in ("first write", "edit", "move", "delete", "delete a folder", "audit", "restore"):
         trial = Trial(name, tmp_path / name, monkeypatch)
         syncs = {index: event.site for index, event in enumerate(trial.disk.events) if isinstance(event, Sync)}
         left -= {

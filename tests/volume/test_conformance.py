@@ -220,3 +220,31 @@ def test_erase(volume):
     volume.erase("d")
     volume.erase("never")
     assert keys(volume) == ["keep"]
+
+
+@pytest.mark.parametrize("place", ["change", "data", "guard", "guard's end", "select", "select below"])
+@pytest.mark.parametrize("own", [FileNotFoundError(2, "No such model"), TimeoutError()], ids=["missing", "timeout"])
+def test_a_callback_s_own_error_comes_through_unchanged(volume, place, own):
+    def fail(*arguments):
+        raise own
+
+    @contextlib.contextmanager
+    def failing_afterwards(old, size):
+        yield
+        raise own
+
+    def failing_below(folder, nodes):
+        return fail() if folder else nodes
+
+    calls = {
+        "change": lambda: volume.update("d/a", fail),
+        "data": lambda: volume.update("d/a", lambda old: map(fail, [1])),
+        "guard": lambda: volume.delete("d/a", guard=fail),
+        "guard's end": lambda: volume.put("d/a", b"new", guard=failing_afterwards),
+        "select": lambda: list(volume.walk(select=fail)),
+        "select below": lambda: list(volume.walk(select=failing_below, on_error=lambda key, error: None)),
+    }
+    volume.put("d/a", b"old")
+    with pytest.raises(OSError) as caught:
+        calls[place]()
+    assert caught.value is own

@@ -1,20 +1,20 @@
+import contextlib
+import errno
 import os
 import sqlite3
 import stat
 import subprocess
 import sys
+import time
 
 import pytest
 
-from echo_storage import AccessDeniedError, BusyError
+from echo_storage import AccessDeniedError, BackendError, ConflictError, InvalidPathError
 from echo_storage.volume import LocalVolume
-from echo_storage.volume.folder import _is_special_on_windows
+from echo_storage.volume.portable import is_special_on_windows
 from tests.support import in_threads, plant, snapshot
 
-
-@pytest.fixture(params=[False, True], ids=["descriptor", "portable"])
-def make(request, tmp_path):
-    return lambda **options: LocalVolume(tmp_path / "root", locks=tmp_path / "locks", portable=request.param, **options)
+LEFTOVER = ".echo-tmp-0123456789abcdef"
 
 
 @pytest.fixture
@@ -79,17 +79,6 @@ def test_temporary_files_are_never_listed(make):
     assert volume.leftovers() == []
 
 
-def test_a_wait_for_a_lock_ends(make):
-    def wait(index):
-        with pytest.raises(BusyError), make().lock("a", timeout=0.05):
-            pass
-
-    with make().lock("a"):
-        in_threads(wait, 1)
-    with make().lock("a", timeout=0):
-        pass
-
-
 def test_a_write_survives_its_folder_being_swept_away(tmp_path):
     volume = LocalVolume(tmp_path, locks=tmp_path / "locks", durable=False)
 
@@ -125,8 +114,8 @@ def test_reading_a_database_keeps_this_process_s_locks_and_leaks_nothing(make, t
 
 
 def test_names_that_windows_reads_as_something_else():
-    assert all(map(_is_special_on_windows, ["C:x", "a:stream", "NUL", "con.txt", "COM1", "a.", "a ", "a\\b"]))
-    assert not any(map(_is_special_on_windows, ["console.txt", "报告.docx", ".gitignore", "COMA"]))
+    assert all(map(is_special_on_windows, ["C:x", "a:stream", "NUL", "con.txt", "COM1", "a.", "a ", "a\\b"]))
+    assert not any(map(is_special_on_windows, ["console.txt", "报告.docx", ".gitignore", "COMA"]))
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root may give a file away")
@@ -149,3 +138,119 @@ def test_a_folder_gets_its_mode_only_when_it_is_made(make, tmp_path, umask):
     volume.mkdir("a", mode=0o700)
     assert (mode(tmp_path / "root/a"), mode(tmp_path / "root/a/b")) == (0o755, 0o570)
     assert volume.copy_mode("a/b") == 0o750
+
+
+def fail_with(code):
+    def fail(*arguments, **options):
+        raise OSError(code, os.strerror(code))
+
+    return fail
+
+
+@contextlib.contextmanager
+def few_descriptors(spare):
+    """A block in which only this many more descriptors can be opened."""
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(map(int, os.listdir("/dev/fd"))) + 20, limits[1]))
+    taken = []
+    with contextlib.suppress(OSError):
+        while True:
+            taken.append(os.open(os.devnull, os.O_RDONLY))
+    for _ in range(spare):
+        os.close(taken.pop())
+    try:
+        yield
+    finally:
+        for fd in taken:
+            os.close(fd)
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+@pytest.mark.parametrize("spare", range(6))
+def test_short_of_descriptors_a_count_is_right_or_fails_and_a_database_stays_locked(tmp_path, spare):
+    volume = LocalVolume(plant(tmp_path, {"a/b/c/d": "1"}), locks=tmp_path / "locks")
+    with contextlib.closing(sqlite3.connect(tmp_path / "data")) as connection:
+        connection.executescript("CREATE TABLE t(x); BEGIN IMMEDIATE")
+        expected = volume.measure()
+        with few_descriptors(spare):
+            with contextlib.suppress(BackendError):
+                volume.read("data")
+            try:
+                assert volume.measure() == expected
+            except BackendError as error:
+                assert error.errno == errno.EMFILE
+        assert not can_write(tmp_path / "data")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere a process cannot see its own locks.")
+def test_empty_files_cost_no_search_of_the_descriptors(make, tmp_path, monkeypatch):
+    volume = make()
+    plant(tmp_path / "root", {"a": "", "b": ""})
+    with contextlib.closing(sqlite3.connect(tmp_path / "root/data")) as connection:
+        connection.execute("CREATE TABLE t(x)")
+        volume.read("data")
+        searches = []
+        monkeypatch.setattr(os, "listdir", lambda path: searches.append(path) or [])
+        assert [node.head(16) for node in volume.walk()] == [b"", b"", b"SQLite format 3\0"]
+        assert searches == []
+
+
+def test_a_folder_that_cannot_be_synced_fails_no_write_but_a_file_does(make, monkeypatch):
+    def sync_files_only(fd):
+        if stat.S_ISDIR(os.fstat(fd).st_mode):
+            fail_with(errno.EINVAL)()
+
+    monkeypatch.setattr(os, "fsync", sync_files_only)
+    make().put("a/b", b"1")
+    monkeypatch.setattr(os, "fsync", fail_with(errno.EINVAL))
+    with pytest.raises(BackendError, match="Invalid argument"):
+        make().put("a/b", b"2")
+    assert make().read("a/b") == b"1"
+
+
+def test_a_name_that_is_refused_is_the_one_that_is_blamed(make):
+    make().put("a", b"")
+    with pytest.raises(InvalidPathError, match="the name bbb"):
+        make().move("a", "b" * 300)
+
+
+def test_errors_name_no_temporary_file_and_no_key_of_the_history(make, tmp_path, monkeypatch):
+    volume = make(private=False, label="/V")
+    plant(tmp_path / "root", {"a": "old", f"d/{LEFTOVER}": ""})
+    monkeypatch.setattr(os, "fsync", fail_with(errno.EIO))
+    with pytest.raises(BackendError, match="on a temporary file in /V/d: "):
+        volume.delete(f"d/{LEFTOVER}")
+    with pytest.raises(BackendError, match="on the history of /V/a: "):
+        volume.delete("a", guard=lambda old, size: old.preserve(volume, "a.versions/1"))
+
+
+def test_what_an_interrupted_write_left_does_not_keep_a_folder(make, tmp_path, monkeypatch):
+    plant(tmp_path / "root", {f"ours/{LEFTOVER}": "", "theirs/.echo-tmp-notes": ""})
+    with make().folder("") as folder:
+        only_age_tells = folder.fd is None or sys.platform != "linux"
+    if only_age_tells:
+        later = time.time() + 61
+        monkeypatch.setattr(time, "time", lambda: later)
+    make().delete("ours")
+    with pytest.raises(ConflictError, match="hidden file of another program"):
+        make().delete("theirs")
+    assert os.listdir(tmp_path / "root") == ["theirs"]
+
+
+def test_a_folder_is_not_deleted_under_a_write(make):
+    def slowly():
+        yield b"half"
+        with pytest.raises(ConflictError, match="is being written in d"):
+            make().delete("d")
+
+    make().put("d/a", slowly())
+    assert make().read("d/a") == b"half"
+
+
+def test_a_file_is_deleted_where_there_is_no_room_for_another_name(make, monkeypatch):
+    make().put("d/a", b"")
+    monkeypatch.setattr(os, "replace", fail_with(errno.ENOSPC))
+    make().erase("d")
+    assert make().list() == []

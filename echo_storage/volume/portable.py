@@ -1,0 +1,66 @@
+"""A folder on a system without `dir_fd`, which in practice is Windows."""
+
+import errno
+import os
+import stat
+import sys
+from contextlib import AbstractContextManager
+
+from echo_storage.volume import locks
+from echo_storage.volume.folder import Folder, kind_of
+
+
+class PortableFolder(Folder):
+    """A folder held by its path. A link that is swapped in after the check is followed."""
+
+    __slots__ = ("_locks", "_path")
+
+    def __init__(self, path: str, locks: str) -> None:
+        if not stat.S_ISDIR(os.stat(path).st_mode):
+            raise NotADirectoryError(errno.ENOTDIR, "Not a directory")
+        super().__init__(None)
+        self._path = path
+        self._locks = locks
+
+    def path(self, name: str) -> str:
+        if sys.platform == "win32" and name != "." and is_special_on_windows(name):
+            raise OSError(errno.EINVAL, "Windows does not allow this name", name)
+        return os.path.join(self._path, name)
+
+    def enter(self, name: str) -> Folder:
+        if self._kind(name) != "folder":
+            raise NotADirectoryError(errno.ENOTDIR, "Not a directory")
+        return PortableFolder(self.path(name), self._locks)
+
+    def open_file(self, name: str) -> int:
+        if self._kind(name) not in ("file", "folder"):
+            raise OSError(errno.ELOOP, "Not a regular file")
+        return super().open_file(name)
+
+    def chmod(self, name: str, mode: int, *, durable: bool = False) -> None:
+        if self._kind(name) != "link":
+            os.chmod(self.path(name), mode)
+
+    def link(self, name: str, folder: Folder, target: str) -> None:
+        os.link(self.path(name), folder.path(target))
+
+    def sync(self) -> None:
+        if sys.platform != "win32":  # Windows cannot open a folder.
+            with Folder.at(self._path) as opened:
+                opened.sync()
+
+    def locked(self, timeout: float, *, shared: bool = False) -> AbstractContextManager[None]:
+        if sys.platform == "win32":
+            return locks.file_lock(self._path, self._locks, timeout)
+        return super().locked(timeout, shared=shared)
+
+    def _kind(self, name: str) -> str:
+        return kind_of(os.lstat(self.path(name)))
+
+
+def is_special_on_windows(name: str) -> bool:
+    """Whether Windows would read `name` as a drive, a stream, a device or another name."""
+    stem = name.partition(".")[0].rstrip().upper()
+    is_device = stem in {"CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$"}
+    is_port = len(stem) == 4 and stem[:3] in {"COM", "LPT"} and stem[3].isdigit()
+    return is_device or is_port or name.endswith((".", " ")) or any(char in name for char in '<>:"\\|?*')

@@ -1,0 +1,100 @@
+"""The way from a local volume's root down to a folder: part by part, and never through a link."""
+
+import contextlib
+import errno
+import os
+from pathlib import Path
+
+from echo_storage.volume import commit
+from echo_storage.volume.base import Kind
+from echo_storage.volume.folder import Folder, kind_of
+from echo_storage.volume.portable import PortableFolder
+
+TRIES = 8  # A sweep may remove an empty folder between our opening it and writing in it.
+
+Parts = tuple[str, ...]
+
+
+class BlockedError(NotADirectoryError):
+    """Something of another `kind` is at `parts`, where a folder was needed."""
+
+    def __init__(self, parts: Parts, kind: Kind) -> None:
+        super().__init__(errno.ENOTDIR, "Not a directory")
+        self.parts = parts
+        self.kind = kind
+
+
+class Root:
+    """A folder that the host chose, whose path may therefore pass through links. Errors are plain `OSError`s."""
+
+    def __init__(self, path: Path, *, locks: Path, portable: bool, folder_mode: int | None) -> None:
+        self.path = os.fspath(path)
+        self._locks = locks
+        self._portable = portable
+        self._folder_mode = folder_mode
+
+    def open(self, parts: Parts) -> Folder:
+        current = self._open_top()
+        for index, name in enumerate(parts):
+            parent = current
+            try:
+                current = parent.enter(name)
+            except OSError as error:
+                raise _explained(error, parent, parts[: index + 1]) from None
+            finally:
+                parent.close()
+        return current
+
+    def open_or_make(self, parts: Parts, made: list[Parts], *, durable: bool) -> Folder:
+        """Open a folder. Those that have to be made on the way are added to `made`."""
+        try:
+            return self.open(parts)
+        except FileNotFoundError:
+            pass
+        for _ in range(TRIES - 1):
+            with contextlib.suppress(FileNotFoundError):
+                return self._make(parts, made, durable=durable)
+        return self._make(parts, made, durable=durable)
+
+    def remove_again(self, made: list[Parts]) -> None:
+        """Remove those of the folders that are still empty."""
+        for *above, name in sorted(made, reverse=True):
+            with contextlib.suppress(OSError), self.open(tuple(above)) as parent:
+                parent.rmdir(name)
+
+    def _make(self, parts: Parts, made: list[Parts], *, durable: bool) -> Folder:
+        current = self._make_top(durable=durable)
+        for index, name in enumerate(parts):
+            reached = parts[: index + 1]
+            with current as parent:
+                is_missing = parent.status(name) is None
+                if is_missing and commit.make_folder(parent, name, mode=self._folder_mode, durable=durable):
+                    made.append(reached)
+                try:
+                    current = parent.enter(name)
+                except OSError as error:
+                    raise _explained(error, parent, reached) from None
+        return current
+
+    def _open_top(self) -> Folder:
+        if self._portable:
+            return PortableFolder(self.path, os.fspath(self._locks))
+        return Folder.at(self.path)
+
+    def _make_top(self, *, durable: bool) -> Folder:
+        with contextlib.suppress(FileNotFoundError):
+            return self._open_top()
+        path = Path(self.path)
+        above = Root(path.parent, locks=self._locks, portable=self._portable, folder_mode=self._folder_mode)
+        with above._make_top(durable=durable) as parent:
+            commit.make_folder(parent, path.name, mode=self._folder_mode, durable=durable)
+        return self._open_top()
+
+
+def _explained(error: OSError, parent: Folder, parts: Parts) -> OSError:
+    """Say what stands where the last of `parts` should be a folder, if that is why it could not be entered."""
+    if error.errno in (errno.ENOTDIR, errno.ELOOP):
+        status = parent.status(parts[-1])
+        if status and kind_of(status) != "folder":
+            return BlockedError(parts, kind_of(status))
+    return error
