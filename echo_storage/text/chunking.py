@@ -1,7 +1,8 @@
 """Cutting a text into passages for embedding."""
 
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from echo_storage.text.clipping import first_bytes, size_of
@@ -22,42 +23,75 @@ class Chunk(NamedTuple):
     last_line: int
 
 
+class _Piece(NamedTuple):
+    """A line, or a part of one that is too long for a passage."""
+
+    text: str
+    line: int
+
+
+class _Passage:
+    """The passage that is being filled."""
+
+    def __init__(self) -> None:
+        self.pieces: list[_Piece] = []
+        self.size = 0
+        self.has_body = False  # It holds more than headings.
+
+    def ends_before(self, *, is_heading: bool, is_new_paragraph: bool) -> bool:
+        if not self.has_body:
+            return False
+        return is_heading or (is_new_paragraph and self.size > CHUNK_BYTES // 3)
+
+    def finish(self) -> Iterator[Chunk]:
+        """Its chunk, unless it is blank."""
+        text = "".join(piece.text for piece in self.pieces).strip()
+        if text:
+            yield Chunk(text, self.pieces[0].line, self.pieces[-1].line)
+
+
 def chunks(text: str) -> Iterator[Chunk]:
     """Whole sentences where they fit. A heading starts a passage, and so may a paragraph."""
-    held: list[tuple[int, str]] = []
-    size, has_body, blank = 0, False, False
+    passage = _Passage()
+    after_blank_line = False
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
-            blank = True
+            after_blank_line = True
             continue
-        heading = bool(_HEADING.match(line))
-        fresh = has_body and (heading or (blank and size > CHUNK_BYTES // 3))
-        for piece in _pieces(line.rstrip() + "\n", 0):
-            if held and (fresh or size + size_of(piece) > CHUNK_BYTES):
-                yield from _joined(held)
-                held, size, has_body = [], 0, False
-            held.append((number, piece))
-            size, has_body, fresh = size + size_of(piece), has_body or not heading, False
-        blank = False
-    yield from _joined(held)
+        is_heading = bool(_HEADING.match(line))
+        if passage.ends_before(is_heading=is_heading, is_new_paragraph=after_blank_line):
+            yield from passage.finish()
+            passage = _Passage()
+        for piece in _split(line.rstrip() + "\n", _BREAKS):
+            size = size_of(piece)
+            if passage.size + size > CHUNK_BYTES:
+                yield from passage.finish()
+                passage = _Passage()
+            passage.pieces.append(_Piece(piece, number))
+            passage.size += size
+            if not is_heading:
+                passage.has_body = True
+        after_blank_line = False
+    yield from passage.finish()
 
 
-def _joined(held: list[tuple[int, str]]) -> Iterator[Chunk]:
-    if text := "".join(piece for _, piece in held).strip():
-        yield Chunk(text, held[0][0], held[-1][0])
-
-
-def _pieces(text: str, level: int) -> Iterator[str]:
+def _split(text: str, breaks: Sequence[re.Pattern[str]]) -> Iterator[str]:
+    """Pieces that each fit a passage, cut at the first kind of break that is fine enough."""
     if size_of(text) <= CHUNK_BYTES:
         yield text
         return
-    start = 0
-    if level == len(_BREAKS):
-        while piece := first_bytes(text[start : start + CHUNK_BYTES], CHUNK_BYTES):
-            start += len(piece)
-            yield piece
+    if not breaks:
+        yield from _split_anywhere(text)
         return
-    for end in (*(found.end() for found in _BREAKS[level].finditer(text)), len(text)):
+    coarsest, *finer = breaks
+    ends = [found.end() for found in coarsest.finditer(text)]
+    for start, end in itertools.pairwise([0, *ends, len(text)]):
         if end > start:
-            yield from _pieces(text[start:end], level + 1)
-        start = end
+            yield from _split(text[start:end], finer)
+
+
+def _split_anywhere(text: str) -> Iterator[str]:
+    start = 0
+    while piece := first_bytes(text[start : start + CHUNK_BYTES], CHUNK_BYTES):
+        yield piece
+        start += len(piece)

@@ -6,26 +6,33 @@ import re
 from echo_storage.text.clipping import shorten
 
 _MAX_CHARS = 2_000_000  # Searched; the rest of a larger file is not.
-_LINE_CHARS, _LINES_SHOWN = 300, 6
+_COMPARED_CHARS = 3000  # Of each line.
+_SHOWN_BYTES = 300  # Of each line.
+_LINES_SHOWN = 6
+_CLOSE_SHARE = 0.4  # A line is close if it has more than this share of the wanted line's pairs of characters.
 
 
 def closest_lines(text: str, wanted: str) -> str:
-    """Numbered lines, or nothing if none is close."""
-    wanted_lines, lines = wanted.split("\n"), text[:_MAX_CHARS].split("\n")
-    anchor = max(range(len(wanted_lines)), key=lambda index: len(wanted_lines[index].strip()))
-    pairs = _pairs(wanted_lines[anchor])
+    """Numbered lines around the one that is most like the longest line of `wanted`, or nothing if none is close."""
+    lines = text[:_MAX_CHARS].split("\n")
+    wanted_lines = wanted.split("\n")
+    longest = max(wanted_lines, key=lambda line: len(line.strip()))
+    wanted_pairs = _pairs(longest)
 
-    def likeness(index: int) -> tuple[int, int]:
-        return len(pairs & _pairs(lines[index])), -len(lines[index])
+    def shared_pairs(line: str) -> int:
+        return len(wanted_pairs & _pairs(line))
 
-    best = max(range(len(lines)), key=likeness)
-    if likeness(best)[0] <= len(pairs) * 0.4:
+    # Of lines that share as much, the shortest has the least that differs.
+    best = max(lines, key=lambda line: (shared_pairs(line), -len(line)))
+    if shared_pairs(best) <= len(wanted_pairs) * _CLOSE_SHARE:
         return ""
-    first = max(best - min(anchor, _LINES_SHOWN // 2), 0)
+    lines_before = min(wanted_lines.index(longest), _LINES_SHOWN // 2)
+    first = max(lines.index(best) - lines_before, 0)
     shown = lines[first : first + min(len(wanted_lines), _LINES_SHOWN)]
-    return "\n".join(f"{number}\t{shorten(line, _LINE_CHARS)}" for number, line in enumerate(shown, first + 1))
+    return "\n".join(f"{number}\t{shorten(line, _SHOWN_BYTES)}" for number, line in enumerate(shown, first + 1))
 
 
 def _pairs(line: str) -> set[tuple[str, str]]:
     """Pairs of characters, which work for Chinese as words would not."""
-    return set(itertools.pairwise(re.sub(r"\s+", "", line[: 10 * _LINE_CHARS]).casefold()))
+    without_spaces = re.sub(r"\s+", "", line[:_COMPARED_CHARS])
+    return set(itertools.pairwise(without_spaces.casefold()))

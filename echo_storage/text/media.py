@@ -26,10 +26,12 @@ def _types() -> dict[str, str]:
     import mimetypes
 
     # Python's own table, not the machine's, so that every host gives the same answer.
-    return mimetypes.MimeTypes().types_map[True] | _MISSING_FROM_PYTHON
+    _, standard_types = mimetypes.MimeTypes().types_map
+    return standard_types | _MISSING_FROM_PYTHON
 
 
 def extension(name: str) -> str:
+    """In lower case and with its dot, or empty."""
     return posixpath.splitext(name)[1].lower()
 
 

@@ -10,17 +10,21 @@ from echo_storage.text.encodings import UTF8, encode
 MAX_PATTERN_CHARS = 4096
 
 # RE2's own \w and \s are ASCII. Each of these is valid inside a class as well as in one of its own.
-_UNICODE = {
+_UNICODE_CLASSES = {
     r"\w": r"\p{L}\p{M}\p{N}\p{Pc}",
     r"\W": r"\p{Pd}\p{Ps}\p{Pe}\p{Pi}\p{Pf}\p{Po}\p{S}\p{Z}\p{C}",
     r"\s": r"\t-\r\x{85}\p{Z}",
     r"\S": r"\p{L}\p{M}\p{N}\p{P}\p{S}\p{Cf}\p{Co}\x00-\x08\x0e-\x1f\x7f",
 }
-_ALONE = {r"\W": "^" + _UNICODE[r"\w"], r"\S": "^" + _UNICODE[r"\s"]}
+# Outside a class, a negation can be exact.
+_NEGATIONS = {r"\W": r"\w", r"\S": r"\s"}
+# Quoted text, a code point, an escape, a POSIX class, or any one character.
 _TOKEN = re.compile(r"\\Q.*?(?:\\E|\Z)|\\u[0-9a-fA-F]{4}|\\.|\[:\^?[a-z]+:\]|.", re.DOTALL)
 
 
 class Found(Protocol):
+    """What is used of RE2's match object."""
+
     def start(self) -> int: ...
 
 
@@ -36,11 +40,14 @@ def compile_pattern(pattern: str, *, literal: bool = False, ignore_case: bool = 
     if "\n" in pattern:
         raise _spans_lines()
     options = re2.Options()
-    options.literal, options.case_sensitive = literal, not ignore_case
-    options.never_nl = options.never_capture = True
+    options.literal = literal
+    options.case_sensitive = not ignore_case
+    options.never_nl = True
+    options.never_capture = True
     options.log_errors = False
+    expression = pattern if literal else "(?m)" + _widen(pattern)
     try:
-        search: Search = re2.compile(encode(pattern if literal else "(?m)" + _widen(pattern), UTF8, ""), options).search
+        search: Search = re2.compile(encode(expression, UTF8, ""), options).search
     except re2.error as error:
         reason = error.args[0].decode(errors="replace").partition(": ")[0]
         raise InvalidArgumentError(
@@ -57,17 +64,27 @@ def _spans_lines() -> InvalidArgumentError:
 def _widen(pattern: str) -> str:
     """Make `\\w` and `\\s` cover Unicode, and accept `\\uXXXX`, as the dialects that models know do."""
     parts: list[str] = []
-    opened = None  # Where the class that we are in began.
+    class_start = None  # Inside a class, the index in `parts` of its first member.
     for token in _TOKEN.findall(pattern):
-        if token in _UNICODE:
-            token = f"[{_ALONE.get(token, _UNICODE[token])}]" if opened is None else _UNICODE[token]
-        elif token.startswith("\\u") and len(token) == 6:
-            token = f"\\x{{{token[2:]}}}"
-        elif token == r"\n" and opened is None:
+        in_class = class_start is not None
+        if token in _UNICODE_CLASSES:
+            token = _UNICODE_CLASSES[token] if in_class else _class_for(token)
+        elif token.startswith("\\u") and len(token) == len(r"\uXXXX"):
+            code_point = token.removeprefix("\\u")
+            token = r"\x{" + code_point + "}"
+        elif token == r"\n" and not in_class:
             raise _spans_lines()
-        elif token == "[" and opened is None:
-            opened = len(parts)
-        elif token == "]" and opened is not None and parts[opened + 1 : opened + 3] not in ([], ["^"]):
-            opened = None
+        elif token == "[" and not in_class:
+            class_start = len(parts) + 1
+        elif token == "]" and in_class:
+            is_first_member = parts[class_start:] in ([], ["^"])  # As in `[]a]`, where it closes nothing.
+            if not is_first_member:
+                class_start = None
         parts.append(token)
     return "".join(parts)
+
+
+def _class_for(escape: str) -> str:
+    if escape in _NEGATIONS:
+        return f"[^{_UNICODE_CLASSES[_NEGATIONS[escape]]}]"
+    return f"[{_UNICODE_CLASSES[escape]}]"

@@ -7,19 +7,32 @@ from typing import NamedTuple
 import attrs
 
 from echo_storage.display import Shown, Table
-from echo_storage.text.clipping import boundary
+from echo_storage.text.clipping import ELLIPSIS, boundary, end_of_line
 from echo_storage.text.patterns import Search
 from echo_storage.volume import BLOCK
 
 SEARCH_SECONDS = 10.0
 MAX_CONTEXT = 50
 LINE_BYTES = 500  # Of a longer line, only this much around the hit is kept.
+_BYTES_BEFORE_HIT = LINE_BYTES // 5
 _OVERLAP = BLOCK // 4  # A line longer than a block is searched in pieces that share this much.
 
 
 @attrs.frozen
 class Match:
-    """A matching line. `line` counts from 1. `offset` is where `text` starts, in bytes of the file's UTF-8."""
+    """A line that a search found.
+
+    Attributes:
+        path: The file, such as `/Workspace/notes.md`. In a search of spilled output, the output's ref.
+        line: The line's number, counted from 1. In a document it is a line of the converted text.
+        text: The line without its line end. Of a line over 500 bytes, only that much around the hit, with `…`
+            where it was cut.
+        offset: Where `text` starts, in bytes of the whole text as UTF-8. For spilled output it can be given to
+            `SpillStore.read`.
+        before: The lines just before it, in order: as many as `context` asked for, where the file has them.
+            Long ones are cut at 500 bytes.
+        after: The lines just after it, in the same way.
+    """
 
     path: str
     line: int
@@ -31,11 +44,18 @@ class Match:
 
 @attrs.frozen
 class GrepResult(Shown):
-    """`truncated` says that there may be more: the limit was reached or, with `timed_out`, the time."""
+    """What a search found, and what it left out.
+
+    Attributes:
+        matches: The matching lines, file by file and in the order of their lines.
+        truncated: Whether there may be more matches, because the search reached its `limit` or ran out of time.
+        skipped: The reason for each path that could not be searched, such as an image or an encrypted document.
+        timed_out: Whether the search stopped because its 10 seconds were over. `truncated` is then true as well.
+    """
 
     matches: list[Match]
     truncated: bool = False
-    skipped: dict[str, str] = attrs.Factory(dict)  # Why, by path.
+    skipped: dict[str, str] = attrs.Factory(dict)
     timed_out: bool = False
 
     def _table(self) -> Table:
@@ -44,7 +64,10 @@ class GrepResult(Shown):
 
 
 def left_out(truncated: bool, skipped: Mapping[str, str]) -> list[str]:
-    return [*["There may be more."] * truncated, *(f"Skipped: {path} {why}" for path, why in skipped.items())]
+    """The notes below a table of results."""
+    notes = ["There may be more."] if truncated else []
+    notes.extend(f"Skipped: {path} {why}" for path, why in skipped.items())
+    return notes
 
 
 class OutOfTime(Exception):
@@ -52,91 +75,139 @@ class OutOfTime(Exception):
 
 
 class _Piece(NamedTuple):
+    """A stretch of a text that is searched at once."""
+
     data: bytes
-    offset: int
-    line: int
-    mid_line: bool  # It starts inside a line.
-    more: bool  # It ends inside a line.
+    offset: int  # Of its first byte in the text.
+    line: int  # The number of its first line.
+    starts_inside_line: bool
+    ends_inside_line: bool
+
+
+class _Excerpt(NamedTuple):
+    """What is shown of a line, and where in the line that starts and ends."""
+
+    text: str
+    start: int
+    end: int
+    is_cut_short: bool
 
 
 def deadline() -> float:
+    """When a search that starts now must stop, by `time.monotonic`."""
     return time.monotonic() + SEARCH_SECONDS
 
 
 def find_lines(
     search: Search, blocks: Iterable[bytes], path: str, until: float, *, start: int = 0, again: bool = False
 ) -> Iterator[Match]:
-    """Each matching line once, from byte `start` on. With `again`, a long line also for hits that were not shown."""
-    reported = 0
+    """Each matching line once, from byte `start` on. Raises `OutOfTime` at the deadline `until`.
+
+    With `again`, a long line is reported again for each hit that lies past what was shown of it.
+    """
+    last_reported_line = 0
     for piece in _pieces(blocks):
-        data, line, counted = piece.data, piece.line, 0
+        data = piece.data
         # Of the same length, so that indexes agree; and `$` then works alike for both kinds of line end.
-        view = data.replace(b"\r\n", b"\n\n") if b"\r" in data else data
-        # A byte is held back at each cut, so that `^` and `$` do not match there.
-        at, end = max(start - piece.offset, piece.mid_line), len(data) - piece.more
-        while at < end:
+        searched = data.replace(b"\r\n", b"\n\n") if b"\r" in data else data
+        position, end = _range_to_search(piece, start)
+        line = piece.line
+        counted_to = 0
+        while position < end:
             if time.monotonic() > until:
                 raise OutOfTime
-            if (found := search(view, at, end)) is None:
+            found = search(searched, position, end)
+            if found is None:
                 break
             hit = found.start()
-            if hit == len(data) and data.endswith(b"\n"):
+            if hit == len(data) and data.endswith(b"\n"):  # No line follows the last newline.
                 break
-            at = data.find(b"\n", hit) + 1 or len(data)
-            if data[hit - 1 : hit + 1] == b"\r\n":
+            line_end = end_of_line(data, hit)
+            position = line_end
+            if data[hit - 1 : hit + 1] == b"\r\n":  # Only `searched` has an empty line here.
                 continue
-            line, counted = line + data.count(b"\n", counted, hit), hit
-            if line != reported or again:
-                reported, begin = line, data.rfind(b"\n", 0, hit) + 1
-                text, first, last = _around(data[begin:at], hit - begin, cut=piece.mid_line and not begin)
-                yield Match(path, line, text, piece.offset + begin + first)
-                if again:
-                    at = begin + last if text.endswith("…") and begin + last > hit else at
-                    start = piece.offset + at
+            line += data.count(b"\n", counted_to, hit)
+            counted_to = hit
+            if line == last_reported_line and not again:
+                continue
+            last_reported_line = line
+            line_start = data.rfind(b"\n", 0, hit) + 1
+            start_is_missing = piece.starts_inside_line and line_start == 0
+            excerpt = _excerpt(data[line_start:line_end], hit - line_start, start_is_missing)
+            yield Match(path, line, excerpt.text, piece.offset + line_start + excerpt.start)
+            if again:
+                shown_to = line_start + excerpt.end
+                if excerpt.is_cut_short and shown_to > hit:
+                    position = shown_to
+                start = piece.offset + position  # The next piece may overlap this one.
 
 
 def with_context(matches: list[Match], blocks: Iterable[bytes], context: int) -> list[Match]:
     """The matches of one text, each with the lines around it."""
     wanted = {number for match in matches for number in range(match.line - context, match.line + context + 1)}
+    last_wanted = matches[-1].line + context
     lines: dict[int, str] = {}
     for piece in _pieces(blocks):
-        if piece.line > matches[-1].line + context:
+        if piece.line > last_wanted:
             break
         for number, line in enumerate(piece.data.removesuffix(b"\n").split(b"\n"), piece.line):
             if number in wanted and number not in lines:
-                lines[number] = _around(line, 0, cut=False)[0]
+                lines[number] = _excerpt(line, hit=0, start_is_missing=False).text
 
     def between(first: int, last: int) -> tuple[str, ...]:
         return tuple(lines[number] for number in range(first, last + 1) if number in lines)
 
-    return [
-        attrs.evolve(
-            each, before=between(each.line - context, each.line - 1), after=between(each.line + 1, each.line + context)
-        )
-        for each in matches
-    ]
+    def surrounded(match: Match) -> Match:
+        before = between(match.line - context, match.line - 1)
+        after = between(match.line + 1, match.line + context)
+        return attrs.evolve(match, before=before, after=after)
+
+    return [surrounded(match) for match in matches]
 
 
 def _pieces(blocks: Iterable[bytes]) -> Iterator[_Piece]:
     """Whole lines where they fit, in bounded memory where they do not."""
-    data, offset, line, mid_line = b"", 0, 1, False
+    data = b""
+    offset = 0
+    line = 1
+    starts_inside_line = False
     for block in blocks:
         if len(data) >= BLOCK // 2:
-            if whole := data.rfind(b"\n") + 1:
-                yield _Piece(data[:whole], offset, line, mid_line, False)
+            if b"\n" in data:
+                used = data.rfind(b"\n") + 1
+                yield _Piece(data[:used], offset, line, starts_inside_line, ends_inside_line=False)
                 line += data.count(b"\n")
+                starts_inside_line = False
             else:
-                yield _Piece(data, offset, line, mid_line, True)
-            used = whole or len(data) - _OVERLAP
-            data, offset, mid_line = data[used:], offset + used, not whole
+                used = len(data) - _OVERLAP
+                yield _Piece(data, offset, line, starts_inside_line, ends_inside_line=True)
+                starts_inside_line = True
+            data = data[used:]
+            offset += used
         data += block
     if data:
-        yield _Piece(data, offset, line, mid_line, False)
+        yield _Piece(data, offset, line, starts_inside_line, ends_inside_line=False)
 
 
-def _around(line: bytes, hit: int, *, cut: bool) -> tuple[str, int, int]:
-    """What to show of a line, and where in it that starts and ends."""
+def _range_to_search(piece: _Piece, start: int) -> tuple[int, int]:
+    """Indexes into the piece. A byte is held back where a line was cut, so that `^` and `$` do not match there."""
+    first = 1 if piece.starts_inside_line else 0
+    end = len(piece.data) - 1 if piece.ends_inside_line else len(piece.data)
+    return max(start - piece.offset, first), end
+
+
+def _excerpt(line: bytes, hit: int, start_is_missing: bool) -> _Excerpt:
+    """A short line whole, and of a long one the part around the index `hit`."""
     line = line.removesuffix(b"\n").removesuffix(b"\r")
-    start = 0 if len(line) <= LINE_BYTES else boundary(line, max(hit - LINE_BYTES // 5, 0))
-    end = boundary(line, start + LINE_BYTES)
-    return "…" * bool(start or cut) + line[start:end].decode(errors="replace") + "…" * (end < len(line)), start, end
+    start = 0
+    end = len(line)
+    if len(line) > LINE_BYTES:
+        start = boundary(line, max(hit - _BYTES_BEFORE_HIT, 0))
+        end = boundary(line, start + LINE_BYTES)
+    text = line[start:end].decode(errors="replace")
+    if start > 0 or start_is_missing:
+        text = ELLIPSIS + text
+    is_cut_short = end < len(line)
+    if is_cut_short:
+        text += ELLIPSIS
+    return _Excerpt(text, start, end, is_cut_short)

@@ -15,7 +15,6 @@ from echo_storage.units import human_size
 from echo_storage.volume import blocks
 
 _MEDIA = {"image": "an image", "audio": "a sound recording", "video": "a video"}
-_UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _UNREADABLE_DOCUMENTS = (".doc", ".ppt", ".wps", ".dps", ".odt", ".odp")
 
 
@@ -63,7 +62,7 @@ def plain_text(stream: IO[bytes], name: str, candidates: Sequence[str], encoding
 
 def _is_media(name: str, sample: bytes) -> bool:
     """Asked before detection, since the bytes of a small image can pass for cp1252."""
-    return _kind_of_media(name) is not None and b"\0" in sample and not sample.startswith(_UTF16_BOMS)
+    return _kind_of_media(name) is not None and b"\0" in sample and not sample.startswith(encodings.UTF16_BOMS)
 
 
 def _kind_of_media(name: str) -> str | None:

@@ -18,13 +18,19 @@ def read(source: IO[bytes]) -> Iterator[str]:
         if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
             raise Refusal(ENCRYPTED) from None
         raise
-    any_text = any_scan = False
+    any_text = False
+    any_scan = False
     for number, page in enumerate(document, 1):
         text = page.get_textpage().get_text_bounded().translate(_CLEANED).strip()
-        scanned = not text and any(True for _ in page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE]))
         yield f"## Page {number}"
-        yield text or ("[A scanned image, with no text]" if scanned else "[No text]")
-        any_text, any_scan = any_text or bool(text), any_scan or scanned
+        if text:
+            any_text = True
+            yield text
+        elif any(True for _ in page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE])):
+            any_scan = True
+            yield "[A scanned image, with no text]"
+        else:
+            yield "[No text]"
         page.close()
     if any_scan and not any_text:
         raise Refusal("is a scanned PDF: its pages are images, with no text. It needs OCR, or a model that sees.")

@@ -52,7 +52,10 @@ def _copy(book: zipfile.ZipFile, sheets: set[str]) -> IO[bytes]:
     with zipfile.ZipFile(copy, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as out:
         for name in book.namelist():
             with out.open(name, "w") as part:
-                part.writelines((new for _, new in _changes(book, name)) if name in sheets else [book.read(name)])
+                if name in sheets:
+                    part.writelines(new for _, new in _changes(book, name))
+                else:
+                    part.write(book.read(name))
     return copy
 
 
@@ -67,7 +70,8 @@ def _changes(book: zipfile.ZipFile, name: str) -> Iterator[tuple[bytes, bytes]]:
             yield rows, _ODS_GAP.sub(_ODS_NOTE, new) if b"rows-repeated" in new else new
             continue
         new = _ERROR.sub(rb'\1str"', rows) if b't="e"' in rows else rows
-        new = new.replace(b"</f><v>0</v>", b"</f>") if uncalculated else new
+        if uncalculated:
+            new = new.replace(b"</f><v>0</v>", b"</f>")
         if _BARE_FORMULA.search(new) or (b't="shared"' in new and _BARE_SHARED.search(new)):
             new = _UNCALCULATED.sub(_formula, new)
         yield rows, squeeze(new)
@@ -75,13 +79,14 @@ def _changes(book: zipfile.ZipFile, name: str) -> Iterator[tuple[bytes, bytes]]:
 
 def _whole_rows(book: zipfile.ZipFile, name: str) -> Iterator[bytes]:
     with book.open(name) as part:
-        held: list[bytes] = []
+        pending: list[bytes] = []
         while block := part.read(MB):
-            if end := _ROW_END.search(block):
-                yield b"".join([*held, block[: end.end()]])
-                held, block = [], block[end.end() :]
-            held.append(block)
-        yield b"".join(held)
+            if row_end := _ROW_END.search(block):
+                yield b"".join([*pending, block[: row_end.end()]])
+                pending = []
+                block = block[row_end.end() :]
+            pending.append(block)
+        yield b"".join(pending)
 
 
 def _formula(cell: re.Match[bytes]) -> bytes:
@@ -94,18 +99,21 @@ def _formula(cell: re.Match[bytes]) -> bytes:
 
 
 def _ods_formula(cell: re.Match[bytes]) -> bytes:
-    if b'calcext:value-type="error"' in cell[0]:  # Without these, the cell's shown text is read.
-        return re.sub(rb'office:string-value=""|calcext:value-type="error"', b"", cell[0])
-    if b"office:value-type" in cell[0] or cell[2]:
-        return cell[0]
-    return b'%b office:value-type="string" office:string-value="%b"' % (cell[0], cell[1])
+    tag = cell[0]
+    formula, shown_text = cell.groups()
+    if b'calcext:value-type="error"' in tag:  # Without these, the cell's shown text is read.
+        return re.sub(rb'office:string-value=""|calcext:value-type="error"', b"", tag)
+    if b"office:value-type" in tag or shown_text:
+        return tag
+    return b'%b office:value-type="string" office:string-value="%b"' % (tag, formula)
 
 
 class _Squeezer:
     """Moves rows up over each long run of empty ones, and leaves one row that says how long it was."""
 
     def __init__(self) -> None:
-        self._last = self._shift = 0
+        self._last = 0  # The number of the last row seen.
+        self._shift = 0  # How far rows are moved up.
 
     def __call__(self, xml: bytes) -> bytes:
         final = _ROW.match(xml, max(xml.rfind(b"<", 0, xml.rfind(b"row ")), 0))
@@ -117,11 +125,14 @@ class _Squeezer:
         return b"".join([xml[: ends[0]], *(self._row(row, end) for row, end in zip(rows, ends[1:], strict=True))])
 
     def _row(self, row: re.Match[bytes], end: int) -> bytes:
-        xml, number, note = row.string[row.start() : end], int(row[2]), b""
+        xml = row.string[row.start() : end]
+        prefix, digits = row.groups()
+        number = int(digits)
+        note = b""
         if number - self._last > _MAX_GAP:
             at = self._last - self._shift + 1
             note = f'<@row r="{at}"><@c r="A{at}" t="str"><@v>{GAP}{number - self._last - 1}</@v></@c></@row>'.encode()
             self._shift = number - at - 1
         self._last = number
         moved = _PLACE.sub(rb"\g<1>%d" % (number - self._shift), xml) if self._shift else xml
-        return note.replace(b"@", row[1]) + moved
+        return note.replace(b"@", prefix) + moved

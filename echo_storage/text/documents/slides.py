@@ -17,7 +17,8 @@ def read(source: IO[bytes]) -> Iterator[str]:
         # python-pptx does not list a shape that has an equation in it.
         for paragraph in slide.element.xpath("//*[local-name()='Choice']//a:p"):
             yield "".join(each.text or "" for each in paragraph.iter("{*}t"))
-        if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) and notes.text:
+        notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
+        if notes and notes.text:
             yield "Notes: " + _text(notes)
 
 

@@ -1,5 +1,6 @@
 """docx, through python-docx. Its own `text` leaves out tracked insertions, content controls and text boxes."""
 
+import re
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -32,13 +33,10 @@ _AROUND = ("header", "footer", "footnotes", "endnotes", "comments")
 def read(source: IO[bytes]) -> Iterator[str]:
     main = Package.open(source).main_document_part
     parts = [(link.reltype.rpartition("/")[2], link.target_part) for link in main.rels.values() if not link.is_external]
-    headings = {
-        style.get(_W + "styleId"): "#" * int(name[-1]) + " "
-        for kind, part in parts
-        if kind == "styles"
-        for style in _root(part).iter(_W + "style")
-        if (name := _value(style, "name").lower())[:-1] == "heading " and name[-1].isdigit()
-    }
+    headings: dict[str, str] = {}
+    for kind, part in parts:
+        if kind == "styles":
+            headings.update(_heading_marks(_root(part)))
     body = list(_blocks(_root(main), headings))
     if body and not any(line.replace(_PICTURE, "").strip() for line in body):
         raise Refusal("holds only pictures, such as scanned pages. It needs OCR, or a model that sees.")
@@ -50,6 +48,15 @@ def read(source: IO[bytes]) -> Iterator[str]:
             yield from dict.fromkeys(lines)
 
 
+def _heading_marks(styles: Any) -> dict[str, str]:
+    """Markdown's mark for each heading style, by the style's id."""
+    marks = {}
+    for style in styles.iter(_W + "style"):
+        if heading := re.fullmatch(r"heading (\d)", _value(style, "name").lower()):
+            marks[style.get(_W + "styleId")] = "#" * int(heading[1]) + " "
+    return marks
+
+
 def _blocks(parent: Any, headings: dict[str, str]) -> Iterator[str]:
     for block in _below(parent, "p", "tbl", "altChunk"):
         if block.tag == _W + "altChunk":
@@ -58,7 +65,8 @@ def _blocks(parent: Any, headings: dict[str, str]) -> Iterator[str]:
             yield from (tables.row(list(_cells(row))) for row in _below(block, "tr"))
         elif text := "".join(_runs(block)).strip("\n"):
             listed = block.find(f"{_W}pPr/{_W}numPr") is not None
-            yield headings.get(_value(block, f"pPr/{_W}pStyle"), "- " * listed) + text
+            bullet = "- " if listed else ""
+            yield headings.get(_value(block, f"pPr/{_W}pStyle"), bullet) + text
 
 
 def _cells(row: Any) -> Iterator[str]:
@@ -78,10 +86,14 @@ def _runs(parent: Any) -> Iterator[str]:
             yield _BOXES.get(each.get(_W + "font"), {}).get(each.get(_W + "char", "")[-2:].upper(), "[Symbol]")
         elif each.tag in _AROUND_PART:
             yield _AROUND_PART[each.tag].replace("|", "".join(_runs(each)))
+        elif each.tag in _PICTURES:
+            yield _PICTURE
+        elif each.tag in _SPELLED:
+            yield _SPELLED[each.tag]
         elif each.tag not in _UNSEEN:
-            text = _PICTURE if each.tag in _PICTURES else _SPELLED.get(each.tag) or "".join(_runs(each))
+            text = "".join(_runs(each))
             raised = each.tag == _W + "r" and text[:1].isdigit() and _value(each, f"rPr/{_W}vertAlign") == "superscript"
-            yield "^" * raised + text
+            yield "^" + text if raised else text
 
 
 def _below(parent: Any, *names: str) -> Iterator[Any]:

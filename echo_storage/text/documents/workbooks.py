@@ -1,6 +1,6 @@
 """xlsx, xlsb, xls and ods, through calamine."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from typing import IO, Any
 
@@ -17,7 +17,10 @@ def read(source: IO[bytes]) -> Iterator[str]:
     except PasswordError:
         raise Refusal(ENCRYPTED) from None
     for each in book.sheets_metadata:
-        yield f"## Sheet: {tables.inline(each.name)}" + " (hidden)" * (each.visible != SheetVisibleEnum.Visible)
+        heading = f"## Sheet: {tables.inline(each.name)}"
+        if each.visible != SheetVisibleEnum.Visible:
+            heading += " (hidden)"
+        yield heading
         if each.typ == SheetTypeEnum.WorkSheet:
             yield from _rows(book.get_sheet_by_name(each.name))
 
@@ -26,34 +29,42 @@ def _rows(sheet: CalamineSheet) -> Iterator[str]:
     """Runs of empty rows are named and not shown, so that every row's number can still be told."""
     if sheet.start is None:
         return
-    margin, number, last = "\t" * sheet.start[1], 0, 0
+    _, first_column = sheet.start
+    margin = "\t" * first_column
+    number = 0
+    last_shown = 0
     for cells in sheet.iter_rows():
         number += 1
-        # Written out for the two commonest kinds, since this is where the time goes.
-        line = tables.row(
-            [
-                cell
-                if type(cell) is str
-                else repr(cell).removesuffix(".0")
-                if type(cell) is float
-                else _SHOWN[type(cell)](cell)
-                for cell in cells
-            ]
-        )
+        line = tables.row(_texts(cells))
         if line.startswith(GAP):
             number += int(line.removeprefix(GAP)) - 1
         elif line:
-            if number - last > 2:
-                yield f"[Rows {last + 1}-{number - 1} are empty]"
-            elif number - last == 2:
+            empty_rows = number - last_shown - 1
+            if empty_rows > 1:
+                yield f"[Rows {last_shown + 1}-{number - 1} are empty]"
+            elif empty_rows == 1:
                 yield ""
             yield margin + line
-            last = number
+            last_shown = number
+
+
+def _texts(cells: Iterable[Any]) -> list[str]:
+    texts = []
+    for cell in cells:
+        # Written out for the two commonest kinds, since this is where the time goes.
+        if type(cell) is str:
+            texts.append(cell)
+        elif type(cell) is float:
+            texts.append(repr(cell).removesuffix(".0"))
+        else:
+            texts.append(_SHOWN[type(cell)](cell))
+    return texts
 
 
 def _duration(value: timedelta) -> str:
     minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
-    return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    sign = "-" if value.days < 0 else ""
+    return f"{sign}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
 
 _SHOWN: dict[type, Callable[[Any], str]] = {
