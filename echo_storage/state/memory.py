@@ -8,106 +8,211 @@ from typing import Any, Literal, NamedTuple
 import attrs
 
 from echo_storage.errors import ConfigError, quoted, require_count, require_text
-from echo_storage.layout import Layout, home_volume
+from echo_storage.layout import Layout, home_volume, workspace_volume
+from echo_storage.layout.places import WORKSPACE_MEMORY_FILE
 from echo_storage.names import digest
 from echo_storage.records import Record, to_json
 from echo_storage.state.audit import AuditLog
-from echo_storage.state.jsonfile import JsonFile
-from echo_storage.state.recent import Recent
-from echo_storage.state.vectors import Embed, Embedder, VectorIndex, key_of
+from echo_storage.state.embedder import Embed, Embedder
+from echo_storage.state.jsonfile import GitIgnoredJsonFile, JsonFile
+from echo_storage.state.lru import LruCache
+from echo_storage.state.vectors import VectorIndex, text_hash
 
 _FIELDS = {"items": dict}
 _EMBEDDED_CHARS = 2000
 _AUDITED_CHARS = 200
+_AUDITED_KEYS = 100
 
 
 @attrs.frozen
 class Recollection:
-    """A memory that a search found. `score` is the cosine similarity."""
+    """A memory that a search found.
+
+    Attributes:
+        key: The key that it was set under.
+        value: A copy of its value.
+        score: Its cosine similarity to the query, from -1 to 1.
+    """
 
     key: str
     value: Any
     score: float
 
 
-class _Searchable(NamedTuple):
+class _Corpus(NamedTuple):
+    """The memories as texts to embed. `texts` and `keys` go by the hash that the vector index knows a memory by."""
+
     items: Record
     texts: dict[int, str]
     keys: dict[int, str]
 
 
-_searchable = Recent[_Searchable]()
+_corpora = LruCache[_Corpus]()
 
 
 class MemoryStore:
-    """JSON values by key. Every call is recorded in memory_audit.jsonl, with its key and never its value."""
+    """JSON values by key, which can also be searched by meaning.
+
+    Every call is recorded in `memory_audit.jsonl`, with its key and never its value.
+
+    Args:
+        layout: The home, and the workspace if there is one.
+        scope: `"global"` for the home's `long_term.json`, or `"workspace"` for the project's `workspace_memory.json`.
+        embed: A function from a list of texts to one vector for each. Only `search` needs it. Whatever it raises
+            reaches the caller unchanged.
+
+    Raises:
+        ConfigError: The scope is unknown, or is `"workspace"` and the layout has none.
+    """
 
     def __init__(
         self, layout: Layout, scope: Literal["global", "workspace"] = "global", *, embed: Embed | None = None
     ) -> None:
         if scope == "global":
             self._file = JsonFile(home_volume(layout, layout.memory_dir), layout.long_term_memory_file.name, _FIELDS)
-            name = "long_term"
+            index_name = "long_term"
         elif scope == "workspace":
-            self._file = JsonFile.in_workspace(layout, "memory/workspace_memory.json", _FIELDS)
-            name = digest(os.path.realpath(layout.workspace or ""))
+            self._file = GitIgnoredJsonFile(workspace_volume(layout), WORKSPACE_MEMORY_FILE, _FIELDS)
+            index_name = digest(os.path.realpath(layout.workspace or ""))
         else:
             raise ConfigError(f"scope is 'global' or 'workspace', not {quoted(scope)}.")
-        self._scope, self._log, self._embedder = scope, AuditLog(layout, "memory"), Embedder(embed)
-        self._index = VectorIndex(home_volume(layout, layout.embeddings_dir), name, self._embedder)
-        self._address = str(layout.embeddings_dir / name)
+        self._scope = scope
+        self._audit_log = AuditLog(layout, "memory")
+        self._embedder = Embedder(embed)
+        self._vectors = VectorIndex(home_volume(layout, layout.embeddings_dir), index_name, self._embedder)
+        self._corpus_address = str(layout.embeddings_dir / index_name)
 
     def get(self, key: str, default: Any = None) -> Any:
+        """Recall one memory.
+
+        Args:
+            key: The key that it was set under.
+            default: What to return if there is no such memory.
+
+        Returns:
+            A copy of its value, or `default`.
+
+        Raises:
+            InvalidArgumentError: `key` is empty or not text.
+            CorruptError: The memory file is damaged, or a later release wrote it.
+        """
         items = self._items()
         self._audit("get", key)
         return copy.deepcopy(items[key]) if key in items else default
 
     def set(self, key: str, value: Any) -> None:
-        to_json(value, "The value")
-        self._audit("set", key)  # First, so that no change goes unrecorded.
-        self._file.update(lambda old: {"items": (old["items"] if old else {}) | {key: value}})
+        """Remember a value, in place of any that the key had. This rewrites the whole memory file.
+
+        Args:
+            key: Any text that is not empty.
+            value: Any plain JSON.
+
+        Raises:
+            InvalidArgumentError: `key` is empty or not text, or `value` is not plain JSON.
+            CorruptError: The memory file is damaged, or a later release wrote it. It is left as it is.
+            BusyError: Another writer held the file for 30 seconds.
+        """
+
+        def with_value(old: Record | None) -> Record:
+            items = old["items"] if old else {}
+            return {"items": items | {key: value}}
+
+        to_json(value, "The value")  # A value that is refused is not audited.
+        self._audit("set", key)  # Before the change, so that none goes unrecorded.
+        self._file.update(with_value)
 
     def delete(self, key: str) -> bool:
-        """Whether there was such a key."""
+        """Forget one memory.
+
+        Args:
+            key: The key that it was set under.
+
+        Returns:
+            Whether there was such a memory.
+
+        Raises:
+            InvalidArgumentError: `key` is empty or not text.
+            CorruptError: The memory file is damaged, or a later release wrote it. It is left as it is.
+            BusyError: Another writer held the file for 30 seconds.
+        """
         found = False
 
-        def without(old: Record | None) -> Record | None:
+        def without_key(old: Record | None) -> Record | None:
             nonlocal found
-            if old and (found := key in old["items"]):
-                del old["items"][key]
-            return old if found else None
+            found = old is not None and key in old["items"]
+            if old is None or not found:
+                return None
+            del old["items"][key]
+            return old
 
         self._audit("delete", key)
-        self._file.update(without)
+        self._file.update(without_key)
         return found
 
     def items(self) -> Sequence[tuple[str, Any]]:
+        """List all the memories.
+
+        Returns:
+            Each key with a copy of its value, in the order in which the keys were first set.
+
+        Raises:
+            CorruptError: The memory file is damaged, or a later release wrote it.
+        """
         items = self._items()
-        self._log.append(action="items", scope=self._scope)
+        self._audit_log.append(action="items", scope=self._scope)
         return list(copy.deepcopy(items).items())
 
     def search(self, query: str, *, limit: int = 5) -> Sequence[Recollection]:
-        """The memories nearest in meaning, the best first. What changed since the last search is embedded now."""
-        vector, found = self._embedder([require_text("The query", query)])[0], self._texts()
-        nearest = self._index.current(found.texts).nearest(vector, require_count("limit", limit, 1))
-        keys = [(found.keys[number], score) for score, number in nearest]
-        self._log.append(action="search", scope=self._scope, keys=[key[:_AUDITED_CHARS] for key, _ in keys[:100]])
-        return [Recollection(key, copy.deepcopy(found.items[key]), score) for key, score in keys]
+        """Find the memories that are nearest in meaning. What changed since the last search is embedded first.
+
+        A memory is judged by the first 2,000 characters of its key and value.
+
+        Args:
+            query: A question or a phrase.
+            limit: The most memories to return.
+
+        Returns:
+            The memories, the best first.
+
+        Raises:
+            InvalidArgumentError: `query` is empty or not text, or `limit` is not a whole number of 1 or more.
+            ConfigError: There is no `embed`, or it did not return one vector for each text.
+            MissingExtraError: The `vectors` extra is not installed.
+            CorruptError: The memory file is damaged, or a later release wrote it or the index.
+        """
+        query_vector = self._embedder.embed_one(require_text("The query", query))
+        require_count("limit", limit, 1)
+        corpus = self._corpus()
+        found = []
+        for neighbour in self._vectors.snapshot(corpus.texts).nearest(query_vector, limit):
+            key = corpus.keys[neighbour.hash]
+            found.append(Recollection(key, copy.deepcopy(corpus.items[key]), neighbour.score))
+        audited_keys = [recollection.key[:_AUDITED_CHARS] for recollection in found[:_AUDITED_KEYS]]
+        self._audit_log.append(action="search", scope=self._scope, keys=audited_keys)
+        return found
 
     def _items(self) -> Record:
-        items: Record = record["items"] if (record := self._file.read()) else {}
+        """The same object for as long as the file stays the same."""
+        record = self._file.load_cached()
+        items: Record = record["items"] if record else {}
         return items
 
-    def _texts(self) -> _Searchable:
+    def _corpus(self) -> _Corpus:
         items = self._items()
-        if (last := _searchable.get(self._address)) and last.items is items:
-            return last
-        found = _Searchable(items, {}, {})
+        cached = _corpora.get(self._corpus_address)
+        if cached and cached.items is items:
+            return cached
+        corpus = _Corpus(items, texts={}, keys={})
         for key, value in items.items():
-            text = f"{key}: {value if isinstance(value, str) else to_json(value, 'A memory').decode()}"
-            found.texts[number := key_of(f"{len(key)} {text}")] = text[:_EMBEDDED_CHARS]
-            found.keys[number] = key
-        return _searchable.put(self._address, found)
+            value_text = value if isinstance(value, str) else to_json(value, "A memory").decode()
+            text = f"{key}: {value_text}"
+            # With the key's length, since the key "a: b" with "c" reads the same as the key "a" with "b: c".
+            memory_hash = text_hash(f"{len(key)} {text}")
+            corpus.texts[memory_hash] = text[:_EMBEDDED_CHARS]
+            corpus.keys[memory_hash] = key
+        _corpora.put(self._corpus_address, corpus)
+        return corpus
 
     def _audit(self, action: str, key: str) -> None:
-        self._log.append(action=action, scope=self._scope, key=require_text("The key", key)[:_AUDITED_CHARS])
+        require_text("The key", key)
+        self._audit_log.append(action=action, scope=self._scope, key=key[:_AUDITED_CHARS])

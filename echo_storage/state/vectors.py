@@ -1,157 +1,206 @@
 """Search by meaning. An index is derived data: a map from the hashes of texts to their vectors."""
 
+import contextlib
 import hashlib
-import struct
 import threading
-import zlib
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager
+from typing import NamedTuple
 
-from echo_storage.errors import ConfigError, NotFoundError, import_extra
+import attrs
+
+from echo_storage.errors import ConfigError, StorageError, import_extra
 from echo_storage.progress import progress_bar
-from echo_storage.records import check_version
-from echo_storage.state.recent import Recent
+from echo_storage.state.embedder import Array, Embedder
+from echo_storage.state.lru import LruCache
+from echo_storage.state.vector_files import Batch, Index, VectorFiles
 from echo_storage.volume import LocalVolume
 
-Embed = Callable[[list[str]], Any]  # One vector for each text, as lists or as an array.
+TextsByHash = Mapping[int, str]
 
-_HEADER = struct.Struct("<8sHII")  # The magic, the version, the dimensions, and the CRC-32 of the rest.
-_MAGIC, _VERSION = b"ECHOVECS", 1
-_PROBE = "What is this embedder? 这是哪个模型？0123456789"  # Its vector tells one embedder from another.
-_BATCH = 64
+_BATCH_SIZE = 64
 _EXACT_BELOW = 20_000  # A scan of this many is as quick as the graph, and misses nothing.
 _LOCK_SECONDS = 3600.0  # The holder may be embedding a library.
+# Batches are merged once they hold this share of the index, so all merges together write it about five times.
+_MERGE_SHARE = 0.25
 
 
-def key_of(text: str) -> int:
+def text_hash(text: str) -> int:
+    """A text's key in an index: 63 bits of its SHA-256."""
     return int.from_bytes(hashlib.sha256(text.encode(errors="surrogatepass")).digest()[:8]) >> 1
 
 
-class Embedder:
-    def __init__(self, embed: Embed | None) -> None:
-        self._embed, self._probe = embed, None
+class Neighbour(NamedTuple):
+    """A text that is near a query. `score` is the cosine similarity."""
 
-    def __bool__(self) -> bool:
-        return self._embed is not None
-
-    def __call__(self, texts: list[str]) -> Any:
-        if self._embed is None:
-            raise ConfigError("A search by meaning needs embed=, a function from a list of texts to their vectors.")
-        numpy, found = import_extra("numpy", "vectors"), self._embed(texts)
-        try:
-            vectors = numpy.ascontiguousarray(found, numpy.float32)
-            if vectors.ndim == 2 and len(vectors) == len(texts) and vectors.size and numpy.isfinite(vectors).all():
-                return vectors
-        except (TypeError, ValueError):
-            pass
-        raise ConfigError("embed must return one vector of finite numbers for each text, all of one length.")
-
-    @property
-    def probe(self) -> Any:
-        if self._probe is None:
-            self._probe = self([_PROBE])[0]
-        return self._probe
-
-    def made(self, probe: Any) -> bool:
-        """Whether it would give this vector. Services and graphics cards do not repeat themselves to the last digit."""
-        if probe is self._probe:
-            return True
-        if len(probe) != len(self.probe) or ((probe - self.probe) ** 2).sum() > 0.002 * (probe**2).sum():
-            return False
-        self._probe = probe
-        return True
+    hash: int
+    score: float
 
 
 class Snapshot(NamedTuple):
     """An index that no longer changes, and the `texts` that it was last found to be right for."""
 
-    index: Any
-    probe: Any
-    texts: Mapping[int, str]
+    usearch_index: Index
+    probe: Array
+    texts: TextsByHash
     stamp: object
-    searching: threading.Lock
+    search_lock: threading.Lock
 
-    def nearest(self, vector: Any, limit: int) -> list[tuple[float, int]]:
-        """Cosine similarities and keys, the best first."""
-        if not self.texts:
+    def nearest(self, vector: Array, limit: int) -> list[Neighbour]:
+        """The best first."""
+        count = len(self.texts)
+        if not count:
             return []
-        with self.searching:
-            found = self.index.search(vector, min(limit, len(self.texts)), exact=len(self.texts) < _EXACT_BELOW)
-        return [(1 - far, key) for far, key in zip(found.distances.tolist(), found.keys.tolist(), strict=True)]
+        with self.search_lock:
+            found = self.usearch_index.search(vector, min(limit, count), exact=count < _EXACT_BELOW)
+        pairs = zip(found.keys.tolist(), found.distances.tolist(), strict=True)
+        return [Neighbour(key, 1 - distance) for key, distance in pairs]
 
 
-_snapshots = Recent[Snapshot]()
+@attrs.define
+class _Inventory:
+    """Which texts have a vector on disk, so that `add` need not load the index.
+
+    If it is out of date, a text is embedded twice or not until the next search. No result depends on it.
+    """
+
+    probe: Array
+    stamp: object
+    hashes: set[int]
+    indexed_count: int
+
+    def is_due_for_merge(self) -> bool:
+        pending_count = len(self.hashes) - self.indexed_count
+        return pending_count > self.indexed_count * _MERGE_SHARE
+
+
+_snapshots = LruCache[Snapshot]()
+_inventories = LruCache[_Inventory]()
 
 
 class VectorIndex:
-    def __init__(self, volume: LocalVolume, name: str, embedder: Embedder) -> None:
-        self._volume, self._name, self._key, self._embedder = volume, name, f"{name}.index", embedder
-        self._address = volume.address(self._key)
+    """The vectors of one collection of texts.
 
-    def current(self, texts: Mapping[int, str], *, progress: bool = False) -> Snapshot:
-        """The index of exactly these texts. Given the same object as last time, this costs one look at the file."""
-        last, stamp = _snapshots.get(self._address), self._volume.stamp(self._key)
-        if last and last.texts is texts and stamp and last.stamp == stamp and self._embedder.made(last.probe):
-            return last
-        with self._volume.lock(f"locks/{self._name}", timeout=_LOCK_SECONDS):
-            stamp = self._volume.stamp(self._key)
-            if (index := self._load()) is None:
-                index = self._new()
-            if self._update(index, texts, progress) or self._volume.stat(self._key) is None:
+    The index file can only be written whole. So `add` writes new vectors beside it in small batches, which are merged
+    into it when they have grown, or when `snapshot` needs them.
+    """
+
+    def __init__(self, volume: LocalVolume, name: str, embedder: Embedder) -> None:
+        self._volume = volume
+        self._name = name
+        self._embedder = embedder
+        self._files = VectorFiles(volume, name, embedder)
+
+    def add(self, texts: TextsByHash, *, progress: bool = False) -> None:
+        """Embed and keep those of these texts that are new. On average the cost does not grow with the index."""
+        with self._locked():
+            inventory = self._inventory()
+            missing = {key: text for key, text in texts.items() if key not in inventory.hashes}
+
+            def keep(batch: Batch) -> None:
+                self._files.save_batch(batch)
+                inventory.hashes.update(batch.hashes)
+
+            self._embed(missing, keep, progress)
+            if inventory.is_due_for_merge():
+                index = self._files.load_index()
+                for batch in self._files.load_batches():
+                    _insert(index, batch)
                 self._save(index)
-                stamp = self._volume.stamp(self._key, ours=True)
-            return _snapshots.put(self._address, Snapshot(index, self._embedder.probe, texts, stamp, threading.Lock()))
+
+    def snapshot(self, texts: TextsByHash, *, progress: bool = False) -> Snapshot:
+        """The index of exactly these texts. Given the same object as last time, this costs one look at the file."""
+        cached = _snapshots.get(self._files.address)
+        if cached and cached.texts is texts and self._is_current(cached):
+            return cached
+        with self._locked():
+            stamp = self._files.index_stamp()
+            index = self._files.load_index()
+            changed = self._reconcile(index, texts, progress)
+            if changed or not self._files.has_index():
+                self._save(index)
+                stamp = self._files.index_stamp(ours=True)
+            snapshot = Snapshot(index, self._embedder.probe, texts, stamp, threading.Lock())
+            _snapshots.put(self._files.address, snapshot)
+            return snapshot
 
     def erase(self) -> None:
-        self._volume.erase(self._key)
+        self._files.erase()
 
-    def _new(self) -> Any:
-        return import_extra("usearch.index", "vectors").Index(ndim=len(self._embedder.probe), metric="cos", dtype="f32")
+    def _locked(self) -> AbstractContextManager[object]:
+        return self._volume.lock(f"locks/{self._name}", timeout=_LOCK_SECONDS)
 
-    def _load(self) -> Any:
-        """None if it is missing, damaged or another embedder's."""
+    def _is_current(self, snapshot: Snapshot) -> bool:
+        stamp = self._files.index_stamp()
+        return stamp is not None and stamp == snapshot.stamp and self._embedder.matches(snapshot.probe)
+
+    def _inventory(self) -> _Inventory:
+        # Even a fresh stamp will do, since no result depends on the inventory.
+        stamp = self._files.index_stamp(ours=True)
+        cached = _inventories.get(self._files.address)
+        if cached and stamp is not None and cached.stamp == stamp and self._embedder.matches(cached.probe):
+            return cached
+        inventory = self._start_inventory(self._files.load_index())
+        for batch in self._files.load_batches():
+            inventory.hashes.update(batch.hashes)
+        return inventory
+
+    def _start_inventory(self, index: Index) -> _Inventory:
+        """Remember what the index file holds now."""
+        inventory = _Inventory(self._embedder.probe, self._files.index_stamp(ours=True), _hashes_in(index), len(index))
+        _inventories.put(self._files.address, inventory)
+        return inventory
+
+    def _reconcile(self, index: Index, texts: TextsByHash, progress: bool) -> bool:
+        """Make `index` hold exactly these texts, and say whether it needs saving."""
+        batches = list(self._files.load_batches())
+        for batch in batches:
+            _insert(index, batch)
+        present = _hashes_in(index)
+        obsolete = present - texts.keys()
+        if obsolete:
+            index.remove(list(obsolete))
+        missing = {key: text for key, text in texts.items() if key not in present}
+        count_before = len(index)
         try:
-            data = memoryview(self._volume.read(self._key))
-        except NotFoundError:
-            return None
-        if len(data) < _HEADER.size or (header := _HEADER.unpack_from(data))[0] != _MAGIC:
-            return None
-        (_, version, dimensions, checksum), body = header, data[_HEADER.size :]
-        if zlib.crc32(body, version + dimensions) != checksum:
-            return None
-        check_version(version, _VERSION, self._volume.show(self._key))
-        if not self._embedder.made(import_extra("numpy", "vectors").frombuffer(bytes(body[: 4 * dimensions]), "<f4")):
-            return None
-        index = self._new()
-        try:
-            index.load(body[4 * dimensions :])
-        except (RuntimeError, ValueError):  # Another release of usearch wrote it.
-            return None
-        return index
+            self._embed(missing, lambda batch: _insert(index, batch), progress)
+        except Exception:
+            # Embedding is slow and may be paid for, so what is done is kept.
+            if len(index) > count_before:
+                with contextlib.suppress(StorageError):  # A full disk must not hide the embedder's own error.
+                    self._save(index)
+            raise
+        return bool(batches or obsolete or missing)
 
-    def _update(self, index: Any, texts: Mapping[int, str], progress: bool) -> bool:
-        numpy = import_extra("numpy", "vectors")
-        present = set(numpy.asarray(index.keys).tolist()) if len(index) else set()
-        gone, missing = present - texts.keys(), [key for key in texts if key not in present]
-        if gone:
-            index.remove(numpy.fromiter(gone, numpy.uint64))
-        with progress_bar(progress, "Embedding", "texts", len(missing)) as advance:
-            for start in range(0, len(missing), _BATCH):
-                keys = missing[start : start + _BATCH]
-                try:
-                    vectors = self._embedder([texts[key] for key in keys])
-                except Exception:
-                    if start:  # Embedding is slow and may be paid for, so what is done is kept.
-                        self._save(index)
-                    raise
-                if vectors.shape[1] != index.ndim:
+    def _embed(self, texts: TextsByHash, keep: Callable[[Batch], None], progress: bool) -> None:
+        """Embed texts a batch at a time, and hand each batch to `keep`."""
+        all_hashes = list(texts)
+        with progress_bar(progress, "Embedding", "texts", len(all_hashes)) as advance:
+            for start in range(0, len(all_hashes), _BATCH_SIZE):
+                hashes = all_hashes[start : start + _BATCH_SIZE]
+                vectors = self._embedder.embed([texts[key] for key in hashes])
+                if vectors.shape[1] != len(self._embedder.probe):
                     raise ConfigError("embed must return vectors of one length.")
-                index.add(numpy.array(keys, numpy.uint64), vectors)
-                advance(len(keys))
-        return bool(gone or missing)
+                keep(Batch(hashes, vectors))
+                advance(len(hashes))
 
-    def _save(self, index: Any) -> None:
-        probe, body = self._embedder.probe.astype("<f4").tobytes(), index.save()
-        checksum = zlib.crc32(body, zlib.crc32(probe, _VERSION + index.ndim))
-        header = _HEADER.pack(_MAGIC, _VERSION, index.ndim, checksum)
-        self._volume.child("", durable=False).put(self._key, [header, probe, body])
+    def _save(self, index: Index) -> None:
+        """Write an index that the batches have been merged into."""
+        self._files.save_index(index)
+        self._files.erase_batches()
+        self._start_inventory(index)
+
+
+def _hashes_in(index: Index) -> set[int]:
+    if not len(index):
+        return set()
+    return set(import_extra("numpy", "vectors").asarray(index.keys).tolist())
+
+
+def _insert(index: Index, batch: Batch) -> None:
+    """Add a batch's vectors, but not those that the index has: two processes may have embedded the same text."""
+    numpy = import_extra("numpy", "vectors")
+    hashes = numpy.array(batch.hashes, numpy.uint64)
+    is_new = numpy.logical_not(index.contains(hashes))
+    if is_new.any():
+        index.add(hashes[is_new], batch.vectors[is_new])

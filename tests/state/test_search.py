@@ -1,13 +1,16 @@
+import json
 import os
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from echo_storage import (
+    BackendError,
     CheckpointStore,
     ConfigError,
     ConflictError,
@@ -185,7 +188,7 @@ def test_a_paraphrased_question_finds_its_passage_with_a_real_model(layout, mini
 
 
 def test_what_was_embedded_before_a_failure_is_not_paid_for_again(layout, monkeypatch):
-    monkeypatch.setattr("echo_storage.state.vectors._BATCH", 1)
+    monkeypatch.setattr("echo_storage.state.vectors._BATCH_SIZE", 1)
     done, failures = [], [ConnectionError()]
 
     def embed(texts):
@@ -210,8 +213,8 @@ def test_vectors_made_before_the_embedder_failed_are_kept(layout):
         seen.extend(texts)
         return letters(texts)
 
-    for n in range(600):
-        MemoryStore(layout).set(f"key {n}", n)
+    items = {f"key {n}": n for n in range(600)}
+    layout.ensure().long_term_memory_file.write_text(json.dumps({"version": 1, "items": items}))
     with pytest.raises(TimeoutError):
         MemoryStore(layout, embed=flaky).search("key")
     done, allowed[0] = {text for text in seen if text.startswith("key ")}, 10_000
@@ -228,6 +231,24 @@ def test_a_document_over_the_limit_is_refused(layout, tmp_path):
     assert not KnowledgeBase(layout).list()
 
 
+@pytest.mark.parametrize("folder", ["documents_dir", "local_docs_dir"])
+@pytest.mark.parametrize(("error", "tries"), [(BackendError, 3), (LimitError, 2), (NotTextError, 1)])
+def test_only_a_lasting_problem_of_a_document_is_remembered(layout, monkeypatch, folder, error, tries):
+    conversions = []
+
+    def convert(stream, kind, name):
+        conversions.append(name)
+        raise error("It could not be converted.")
+
+    plant(getattr(layout, folder), {"a.pdf": documents.pdf("text")})
+    time.sleep(0.05)  # Until the file's times can vouch for it.
+    with monkeypatch.context() as patch:
+        patch.setattr("echo_storage.state.chunk_files.convert", convert)
+        for _ in range(3):
+            assert KnowledgeBase(layout).list()[0].problem == "It could not be converted."
+    assert len(conversions) == tries
+
+
 def test_refresh_embeds_ahead_of_the_first_search(layout, base, embedded):
     plant(layout.local_docs_dir, {"a.md": "报销流程"})
     base.refresh()
@@ -239,6 +260,7 @@ def test_refresh_embeds_ahead_of_the_first_search(layout, base, embedded):
 def test_the_host_can_load_onnxruntime_after_a_search(layout):
     program = """
 import sys
+import time
 from echo_storage import Layout, MemoryStore
 found = MemoryStore(Layout(sys.argv[1]), embed=lambda texts: [[len(text), 1.0] for text in texts]).search("a")
 import onnxruntime

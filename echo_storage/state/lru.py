@@ -5,11 +5,14 @@ import contextlib
 from typing import Generic, TypeVar
 
 _Value = TypeVar("_Value")
-_KEPT = 8
+_CAPACITY = 8
 
 
-class Recent(Generic[_Value]):
-    """Each step is one call on an `OrderedDict`, so it needs no lock, and a race costs only a miss."""
+class LruCache(Generic[_Value]):
+    """The few values that were used last.
+
+    Each step is one call on an `OrderedDict`, so it needs no lock, and a race costs only a miss.
+    """
 
     def __init__(self) -> None:
         self._values = collections.OrderedDict[str, _Value]()
@@ -21,9 +24,8 @@ class Recent(Generic[_Value]):
         except KeyError:
             return None
 
-    def put(self, key: str, value: _Value) -> _Value:
+    def put(self, key: str, value: _Value) -> None:
         self._values[key] = value
         with contextlib.suppress(KeyError):
-            while len(self._values) > _KEPT:
+            while len(self._values) > _CAPACITY:
                 self._values.popitem(last=False)
-        return value
