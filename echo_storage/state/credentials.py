@@ -1,9 +1,6 @@
 """Secrets, encrypted at rest."""
 
-import base64
 import contextlib
-import hashlib
-import hmac
 import os
 from collections.abc import Iterator, Sequence
 
@@ -14,153 +11,203 @@ from echo_storage.errors import (
     InvalidArgumentError,
     LimitError,
     NotFoundError,
-    quoted,
     require_text,
 )
 from echo_storage.layout import Layout, home_volume
+from echo_storage.layout.places import CREDENTIALS_FILE, CREDENTIALS_KEY_FILE, CREDENTIALS_LOCK
 from echo_storage.records import MAX_YAML_BYTES, Record, checked, from_json, from_yaml, to_json
+from echo_storage.state.cipher import Key
 
 KEY_VARIABLE = "ECHO_AGENT_CREDENTIAL_KEY"
-_FILE, _KEY_FILE, _LOCK = "credentials.yaml", "credentials.key", "locks/credentials"
-_VERSION, _NONCE = 1, 12
-
-
-class _Key:
-    """A Fernet-format key. Fernet cannot bind a value to its name, so the cipher is AES-256-GCM."""
-
-    def __init__(self, text: str | bytes) -> None:
-        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-
-        try:
-            secret = base64.b64decode(text.strip(), b"-_", validate=True)
-        except (ValueError, TypeError, AttributeError):
-            secret = b""
-        if len(secret) != 32:
-            raise ConfigError("A credential key must be 32 bytes in URL-safe base64, as Fernet.generate_key() gives.")
-        self.text = base64.urlsafe_b64encode(secret).decode()
-        self.id = hmac.digest(secret, b"echo_storage key id", hashlib.sha256).hex()[:16]
-        self._cipher = AESGCM(hmac.digest(secret, b"echo_storage credentials", hashlib.sha256))
-
-    @classmethod
-    def new(cls) -> "_Key":
-        return cls(base64.urlsafe_b64encode(os.urandom(32)))
-
-    def seal(self, name: str, value: str) -> str:
-        nonce = os.urandom(_NONCE)
-        return base64.b64encode(nonce + self._cipher.encrypt(nonce, _bytes(value), _bytes(name))).decode()
-
-    def open(self, name: str, sealed: str) -> str:
-        from cryptography.exceptions import InvalidTag
-
-        try:
-            data = base64.b64decode(sealed)
-            return self._cipher.decrypt(data[:_NONCE], data[_NONCE:], _bytes(name)).decode(errors="surrogatepass")
-        except (InvalidTag, ValueError, TypeError):
-            raise CorruptError(f"The credential {quoted(name)} is damaged, or is another's. Set it again.") from None
+_VERSION = 1
 
 
 class CredentialStore:
-    """The key is `key`, else `ECHO_AGENT_CREDENTIAL_KEY`, else a key file that the first `set` makes."""
+    """Secrets by name, encrypted in the home's `credentials.yaml`.
+
+    Args:
+        layout: The home that the credentials are in.
+        key: A key as `Fernet.generate_key()` gives. By default it is that in `ECHO_AGENT_CREDENTIAL_KEY` or, without
+            that, the one in `credentials.key`, which the first `set` makes.
+
+    Raises:
+        ConfigError: The key is not 32 bytes in URL-safe base64.
+    """
 
     def __init__(self, layout: Layout, *, key: str | bytes | None = None) -> None:
         self._home = home_volume(layout, layout.home, "")
-        given = os.environ.get(KEY_VARIABLE) or None if key is None else key
-        self._given = None if given is None else _Key(given)
+        if key is None:
+            key = os.environ.get(KEY_VARIABLE) or None
+        self._host_key = None if key is None else Key(key)
 
     def get(self, name: str, default: str | None = None) -> str | None:
+        """Decrypt one credential.
+
+        Args:
+            name: The name that it was set under.
+            default: What to return if there is no such credential.
+
+        Returns:
+            The secret, or `default`.
+
+        Raises:
+            InvalidArgumentError: `name` is empty or not text.
+            AccessDeniedError: The credentials are encrypted under another key.
+            CorruptError: The credential, its file or the key file is damaged, or a later release wrote the file.
+        """
         require_text("The name", name)
-        if self._home.stat(_FILE) is None:
+        if self._home.stat(CREDENTIALS_FILE) is None:
             return default
-        with self._opened() as (record, key):
-            return key.open(name, record["credentials"][name]) if name in record["credentials"] else default
+        with self._locked() as (record, key):
+            if name not in record["credentials"]:
+                return default
+            return key.decrypt(name, record["credentials"][name])
 
     def set(self, name: str, value: str) -> None:
+        """Encrypt and store a credential, in place of any of that name.
+
+        Args:
+            name: Any text that is not empty. It is stored unencrypted.
+            value: The secret.
+
+        Raises:
+            InvalidArgumentError: `name` is empty or not text, or `value` is not text.
+            LimitError: All the credentials together would pass 1 MB.
+            AccessDeniedError: The credentials are encrypted under another key.
+            CorruptError: Their file or the key file is damaged, or a later release wrote it.
+        """
         require_text("The name", name)
         if not isinstance(value, str):  # Not `require_text`, whose message would show it.
             raise InvalidArgumentError(f"A credential must be text, not {type(value).__name__}.")
         _check_size(len(name) + len(value))
-        with self._opened() as (record, key):
-            self._save(record, key, record["credentials"] | {name: key.seal(name, value)})
+        with self._locked() as (record, key):
+            record["credentials"][name] = key.encrypt(name, value)
+            self._save(record)
 
     def delete(self, name: str) -> bool:
-        """Whether there was such a credential."""
-        if require_text("The name", name) not in self.names():
+        """Delete one credential.
+
+        Args:
+            name: The name that it was set under.
+
+        Returns:
+            Whether there was such a credential.
+
+        Raises:
+            InvalidArgumentError: `name` is empty or not text.
+            AccessDeniedError: The credentials are encrypted under another key.
+            CorruptError: Their file or the key file is damaged, or a later release wrote it.
+        """
+        require_text("The name", name)
+        if name not in self.names():
             return False
-        with self._opened() as (record, key):
+        with self._locked() as (record, _):
             found = record["credentials"].pop(name, None) is not None
-            self._save(record, key, record["credentials"])
+            self._save(record)
         return found
 
     def names(self) -> Sequence[str]:
-        """Names are not secret, so this needs no key."""
-        return sorted(record["credentials"]) if (record := self._load()) else []
+        """List the credentials. Names are not secret, so this needs no key.
+
+        Returns:
+            Their names, sorted.
+
+        Raises:
+            CorruptError: Their file is damaged, or a later release wrote it.
+        """
+        record = self._load()
+        return sorted(record["credentials"]) if record else []
 
     def rotate(self, new_key: str | bytes | None = None) -> None:
-        """Encrypt everything anew. A key that the host holds needs `new_key`, which it should have saved first."""
-        if self._given and new_key is None:
+        """Encrypt everything under a new key, which this object uses from then on. A crash loses nothing.
+
+        Args:
+            new_key: The new key. If you hold the key yourself, this is required, and you should have saved it first.
+                With a key file it is stored there, and by default is a random one.
+
+        Raises:
+            ConfigError: `new_key` is malformed, or is required and missing.
+            AccessDeniedError: The credentials are encrypted under another key than this store's.
+            CorruptError: A credential, their file or the key file is damaged, or a later release wrote the file.
+        """
+        if self._host_key and new_key is None:
             raise ConfigError("This store's key is yours to keep. Save a new one, then give it to rotate.")
-        new = _Key.new() if new_key is None else _Key(new_key)
-        with self._opened() as (record, old):
-            sealed = {name: new.seal(name, old.open(name, each)) for name, each in record["credentials"].items()}
-            if self._given:
-                self._save(record, new, sealed)
-                self._given = new
-                return
-            # At every moment, the key file holds the key that the credentials are under.
-            self._save_keys(new, old)
-            self._save(record, new, sealed)
-            self._save_keys(new)
+        new = Key.generate() if new_key is None else Key(new_key)
+        with self._locked() as (record, old):
+            record["key_id"] = new.id
+            record["credentials"] = {
+                name: new.encrypt(name, old.decrypt(name, encrypted))
+                for name, encrypted in record["credentials"].items()
+            }
+            if self._host_key:
+                self._save(record)
+                self._host_key = new
+            else:
+                # At every moment, the key file holds the key that the credentials are under.
+                self._save_keys([new, old])
+                self._save(record)
+                self._save_keys([new])
 
     @contextlib.contextmanager
-    def _opened(self) -> Iterator[tuple[Record, _Key]]:
-        with self._home.lock(_LOCK):
-            record, keys = self._load(), [self._given] if self._given else self._stored_keys()
+    def _locked(self) -> Iterator[tuple[Record, Key]]:
+        """Under the lock, the record and the key that it is encrypted under. If there is none, an empty record."""
+        with self._home.lock(CREDENTIALS_LOCK):
+            record = self._load()
+            keys = [self._host_key] if self._host_key else self._load_keys()
             if record is None:
                 if not keys:
-                    self._save_keys(*(keys := [_Key.new()]))
+                    keys = [Key.generate()]
+                    self._save_keys(keys)
                 record = {"version": _VERSION, "key_id": keys[0].id, "credentials": {}}
-            if (key := next((each for each in keys if each.id == record["key_id"]), None)) is None:
-                raise AccessDeniedError(
-                    f"{_FILE} is encrypted under another key. Give it as key=, in {KEY_VARIABLE} or in {_KEY_FILE}."
-                )
-            yield record, key
+            yield record, _key_with_id(keys, record["key_id"])
 
     def _load(self) -> Record | None:
         try:
-            found = from_yaml(self._home.read(_FILE, size=MAX_YAML_BYTES + 1), _FILE)
+            data = self._home.read(CREDENTIALS_FILE, size=MAX_YAML_BYTES + 1)
         except NotFoundError:
             return None
-        record = checked(found, _FILE, _VERSION, {"key_id": str, "credentials": dict | None})
-        record["credentials"] = record["credentials"] or {}
+        fields = {"key_id": str, "credentials": dict | None}
+        record = checked(from_yaml(data, CREDENTIALS_FILE), CREDENTIALS_FILE, _VERSION, fields)
+        if record["credentials"] is None:  # A person deleted the last line below it.
+            record["credentials"] = {}
         if not all(isinstance(name, str) for name in record["credentials"]):
-            raise CorruptError(f"{_FILE} is damaged: a name is not text. Repair it or move it away.")
+            raise CorruptError(f"{CREDENTIALS_FILE} is damaged: a name is not text. Repair it or move it away.")
         return record
 
-    def _save(self, record: Record, key: _Key, sealed: Record) -> None:
+    def _save(self, record: Record) -> None:
         import yaml
 
-        data = yaml.safe_dump(record | {"key_id": key.id, "credentials": sealed}, sort_keys=False).encode()
+        data = yaml.safe_dump(record, sort_keys=False).encode()
         _check_size(len(data))
-        self._home.put(_FILE, data, mode=0o600)
+        self._home.put(CREDENTIALS_FILE, data, mode=0o600)
 
-    def _stored_keys(self) -> list[_Key]:
+    def _load_keys(self) -> list[Key]:
+        """The key file has one key, or two if a rotation was cut short."""
         try:
-            record = checked(from_json(self._home.read(_KEY_FILE), _KEY_FILE), _KEY_FILE, _VERSION, {"keys": list})
-            return [_Key(each) for each in record["keys"]]
+            data = self._home.read(CREDENTIALS_KEY_FILE)
         except NotFoundError:
             return []
+        record = checked(from_json(data, CREDENTIALS_KEY_FILE), CREDENTIALS_KEY_FILE, _VERSION, {"keys": list})
+        try:
+            return [Key(text) for text in record["keys"]]
         except ConfigError:
-            raise CorruptError(f"{_KEY_FILE} is damaged. Restore it from a backup.") from None
+            raise CorruptError(f"{CREDENTIALS_KEY_FILE} is damaged. Restore it from a backup.") from None
 
-    def _save_keys(self, *keys: _Key) -> None:
+    def _save_keys(self, keys: list[Key]) -> None:
         record = {"version": _VERSION, "keys": [key.text for key in keys]}
-        self._home.put(_KEY_FILE, to_json(record, "The keys"), mode=0o600)
+        self._home.put(CREDENTIALS_KEY_FILE, to_json(record, "The keys"), mode=0o600)
+
+
+def _key_with_id(keys: list[Key], key_id: str) -> Key:
+    for key in keys:
+        if key.id == key_id:
+            return key
+    raise AccessDeniedError(
+        f"{CREDENTIALS_FILE} is encrypted under another key. "
+        f"Give it as key=, in {KEY_VARIABLE} or in {CREDENTIALS_KEY_FILE}."
+    )
 
 
 def _check_size(size: int) -> None:
     if size > MAX_YAML_BYTES:
-        raise LimitError(f"{_FILE} would pass 1 MB, the limit for all credentials together.")
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")
+        raise LimitError(f"{CREDENTIALS_FILE} would pass 1 MB, the limit for all credentials together.")

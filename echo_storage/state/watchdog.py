@@ -17,7 +17,18 @@ log = logging.getLogger("echo_storage")
 
 
 class Watchdog:
-    """A thread that asks the loop to answer, and writes one dump for each time that it does not."""
+    """A context manager that watches an event loop from a thread, and dumps all stacks once for each stall.
+
+    `Logs.watchdog` makes one. It can be entered once.
+
+    Args:
+        write: What is given each dump.
+        loop: The loop to watch, or None for the one that is running.
+        seconds: How long the loop may go without answering.
+
+    Raises:
+        ConfigError: `seconds` is not above zero, or no loop is given and none is running.
+    """
 
     def __init__(
         self, write: Callable[[bytes], object], loop: "asyncio.AbstractEventLoop | None", seconds: float
@@ -30,8 +41,10 @@ class Watchdog:
             self._loop = loop or asyncio.get_running_loop()
         except RuntimeError:
             raise ConfigError("No event loop is running here. Give the watchdog the one to watch.") from None
-        self._write, self._seconds = write, seconds
-        self._stop, self._answered = threading.Event(), threading.Event()
+        self._write = write
+        self._seconds = seconds
+        self._stop = threading.Event()
+        self._answered = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="echo_storage watchdog", daemon=True)
 
     def __enter__(self) -> Self:
@@ -40,7 +53,7 @@ class Watchdog:
 
     def __exit__(self, *exc: object) -> None:
         self._stop.set()
-        self._answered.set()
+        self._answered.set()  # The thread may be waiting for the loop.
         self._thread.join()
 
     def _watch(self) -> None:
@@ -54,14 +67,15 @@ class Watchdog:
                 return
             if not self._answered.wait(self._seconds) and self._loop.is_running():
                 self._dump()
-            self._answered.wait()
+            self._answered.wait()  # However long a stall lasts, it gets one dump.
 
     def _dump(self) -> None:
         names = {thread.ident: thread.name for thread in threading.enumerate()}
         parts = [f"=== {datetime.now(UTC).isoformat()}: the event loop has not answered for {self._seconds:g} s\n"]
         for ident, frame in sys._current_frames().items():
             if ident != threading.get_ident():
-                parts += [f"Thread {names.get(ident, ident)}:\n", *traceback.format_stack(frame)]
+                parts.append(f"Thread {names.get(ident, ident)}:\n")
+                parts.extend(traceback.format_stack(frame))
         try:
             self._write("".join(parts).encode(errors="backslashreplace"))
         except StorageError as error:

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 
 from echo_storage.errors import CorruptError
 from echo_storage.records import check_version
+from echo_storage.sqlite_errors import translated
+from echo_storage.sqlite_owners import APPLICATION_ID, owner_of
 
 Migration = str | Callable[[sqlite3.Connection], object]
 
-_APPLICATION_ID = int.from_bytes(b"Echo")
 # One script for each version. Times are seconds since the epoch, and `data`, `arguments` and `payload` are JSON.
 _VERSIONS = [
     """
@@ -42,43 +43,53 @@ _VERSIONS = [
 ]
 
 
-def version_of(connection: sqlite3.Connection, name: str) -> int:
-    """It only reads, so that a database that is refused is untouched. An empty one is at 0."""
-    owner, version, tables = connection.execute(
-        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-    ).fetchone()
-    if owner != _APPLICATION_ID and (owner or version or tables):
-        raise CorruptError(f"{name} belongs to another program. Move it away, or change storage.database_path.")
-    check_version(version, len(_VERSIONS), name)
+def checked_version(connection: sqlite3.Connection, file_name: str) -> int:
+    """The version of our tables, or 0 in an empty database. It only reads, so one that is refused is untouched."""
+    if owner_of(connection) not in ("nobody", "ours"):
+        raise CorruptError(f"{file_name} belongs to another program. Move it away, or change storage.database_path.")
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    check_version(version, len(_VERSIONS), file_name)
     return int(version)
 
 
-def pending(connection: sqlite3.Connection, name: str, hosts: Mapping[str, Migration]) -> dict[str, Migration]:
-    version = version_of(connection, name)
-    done = {row[0] for row in connection.execute("SELECT name FROM migrations")} if version else set()
-    ours = {
-        f"echo_storage.{number}": f"{script}PRAGMA application_id={_APPLICATION_ID}; PRAGMA user_version={number}"
-        for number, script in enumerate(_VERSIONS[version:], version + 1)
-    }
-    return {**ours, **{key: each for key, each in hosts.items() if key not in done}}
+def pending_migrations(
+    connection: sqlite3.Connection, file_name: str, host_migrations: Mapping[str, Migration]
+) -> dict[str, Migration]:
+    """Those that have not run yet, by name: ours, and then the host's."""
+    applied = set()
+    with translated(file_name):
+        version = checked_version(connection, file_name)
+        if version > 0:
+            applied = {name for (name,) in connection.execute("SELECT name FROM migrations")}
+    pending: dict[str, Migration] = {}
+    for number, script in enumerate(_VERSIONS[version:], version + 1):
+        mark_as_ours = f"PRAGMA application_id={APPLICATION_ID}; PRAGMA user_version={number}"
+        pending[f"echo_storage.{number}"] = script + mark_as_ours
+    for name, migration in host_migrations.items():
+        if name not in applied:
+            pending[name] = migration
+    return pending
 
 
-def migrate(connection: sqlite3.Connection, migrations: Mapping[str, Migration]) -> None:
-    """Within the caller's transaction."""
-    for name, migration in migrations.items():
+def migrate(connection: sqlite3.Connection, file_name: str, host_migrations: Mapping[str, Migration]) -> None:
+    """Run what is pending, within the caller's transaction. What a host's function raises comes through as it is."""
+    for name, migration in pending_migrations(connection, file_name, host_migrations).items():
         if callable(migration):
             migration(connection)
         else:
-            for statement in _statements(migration):
-                connection.execute(statement)
-        connection.execute("INSERT INTO migrations VALUES (?, ?)", (name, time.time()))
+            with translated(file_name):
+                for statement in _statements(migration):
+                    connection.execute(statement)
+        with translated(file_name):
+            connection.execute("INSERT INTO migrations VALUES (?, ?)", (name, time.time()))
 
 
 def _statements(script: str) -> Iterator[str]:
-    """`executescript` would commit the transaction."""
+    """Split a script, since `executescript` would commit the transaction."""
     statement = ""
     for part in script.split(";"):
-        if sqlite3.complete_statement(statement := statement + part + ";"):
+        statement += part + ";"
+        if sqlite3.complete_statement(statement):  # Not so at a semicolon within a string or a trigger.
             yield statement
             statement = ""
     yield statement
