@@ -1,44 +1,36 @@
 """Parsers for single settings. Each returns the value, or raises `ValueError` with what was expected."""
 
 import codecs
+import contextlib
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
 Parser = Callable[[object], Any]
 
-_OTHER_STORES = (
-    *(
-        "data/spill",
-        "data/spaces",
-        "data/checkpoints",
-        "data/memory",
-        "data/knowledge",
-        "data/logs",
-        "data/echo_agent.db",
-    ),
-    *("skills", "plugins", "cache", "services", "locks", "config.yaml", "credentials.yaml", "credentials.key"),
-)
+_LARGEST_NUMBER = 1e15
+_CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])[A-Z]+")
+_BUCKET_URL = re.compile(r"s3://[a-zA-Z0-9._-]+(/(?!\.\.?(/|$))[^/\x00-\x1f\x7f]+)*/?")  # No part is . or ..
 
 
 def snake(key: object) -> object:
     """The one spelling of `retentionDays` and `retention_days`."""
     if not isinstance(key, str):
         return key
-    return re.sub(r"(?<=[a-z0-9])[A-Z]+", lambda hump: "_" + hump[0].lower(), key)
+    return _CAMEL_HUMP.sub(lambda hump: "_" + hump[0].lower(), key)
 
 
 def number(value: object) -> float:
-    try:
-        result = float(value) if isinstance(value, int | float | str) and not isinstance(value, bool) else math.nan
-    except (ValueError, OverflowError):
-        result = math.nan
-    if not abs(result) < 1e15:
-        raise ValueError("a plain number, with no unit")
-    return int(result) if result.is_integer() else result
+    """A number, quoted or not. A whole one comes back as an `int`."""
+    if isinstance(value, int | float | str) and not isinstance(value, bool):
+        with contextlib.suppress(ValueError, OverflowError):
+            result = float(value)
+            if abs(result) < _LARGEST_NUMBER:  # Which neither infinity nor NaN is.
+                return int(result) if result.is_integer() else result
+    raise ValueError("a plain number, with no unit")
 
 
 def positive(value: object) -> float:
@@ -48,9 +40,12 @@ def positive(value: object) -> float:
 
 
 def whole(least: float) -> Parser:
+    expected = f"a whole number, {least} or more" if math.isfinite(least) else "a whole number"
+
     def parse(value: object) -> int:
-        if not isinstance(result := number(value), int) or result < least:
-            raise ValueError("a whole number" + (f", {least} or more" if math.isfinite(least) else ""))
+        result = number(value)
+        if not isinstance(result, int) or result < least:
+            raise ValueError(expected)
         return result
 
     return parse
@@ -73,20 +68,25 @@ def boolean(value: object) -> bool:
 
 
 def path(value: object) -> str:
-    if not isinstance(value, str | os.PathLike) or not (text := str(value).strip()) or "\0" in text:
+    text = str(value).strip() if isinstance(value, str | os.PathLike) else ""
+    if not text or "\0" in text:
         raise ValueError("a path")
     return text
 
 
-def own_folder(value: object) -> str:
-    """A sweep deletes in this folder, so it may neither hold nor lie in another store's."""
-    folder = PurePosixPath(text := path(value).replace("\\", "/"))
+def folder_in_home(value: object) -> str:
+    text = path(value).replace("\\", "/")
+    folder = PurePosixPath(text)
     if PureWindowsPath(text).anchor or text.startswith("~") or ".." in folder.parts or not folder.parts:
         raise ValueError("a relative path to a folder inside the home")
-    blind = PurePosixPath(text.casefold())
-    if any(blind.is_relative_to(other) or PurePosixPath(other).is_relative_to(blind) for other in _OTHER_STORES):
-        raise ValueError("a folder of its own, apart from the other stores")
     return str(folder)
+
+
+def check_apart(folder: str, reserved: Iterable[PurePosixPath]) -> None:
+    """A sweep deletes in this folder, so it may neither hold nor lie in another store's."""
+    folded = PurePosixPath(folder.casefold())  # The disk may be blind to case.
+    if any(folded.is_relative_to(other) or other.is_relative_to(folded) for other in reserved):
+        raise ValueError("a folder of its own, apart from the other stores")
 
 
 def texts(value: object) -> tuple[str, ...]:
@@ -96,20 +96,22 @@ def texts(value: object) -> tuple[str, ...]:
 
 
 def encodings(value: object) -> tuple[str, ...]:
+    names = texts(value)
+    if not names or not all(map(_is_encoding, names)):
+        raise ValueError("a list of encodings, such as [gb18030, cp1252]")
+    return names
+
+
+def _is_encoding(name: str) -> bool:
     try:
-        if names := texts(value):
-            for name in names:
-                codecs.lookup(name)
-            return names
+        codecs.lookup(name)
     except LookupError:
-        pass
-    raise ValueError("a list of encodings, such as [gb18030, cp1252]")
+        return False
+    return True
 
 
 def bucket_url(value: object) -> str:
-    if not isinstance(value, str) or not re.fullmatch(
-        r"s3://[a-zA-Z0-9._-]+(/(?!\.\.?(/|$))[^/\x00-\x1f\x7f]+)*/?", value
-    ):
+    if not isinstance(value, str) or not _BUCKET_URL.fullmatch(value):
         raise ValueError("like s3://bucket/prefix")
     return value
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import attrs
 
 from echo_storage.display import Bar, Shown, Table
-from echo_storage.layout.places import Places
+from echo_storage.layout.places import Places, with_side_files
 from echo_storage.layout.volumes import home_volume, shared_volume, workspace_volume
 from echo_storage.units import MB, human_size
 from echo_storage.volume import Volume
@@ -13,7 +13,13 @@ from echo_storage.volume import Volume
 
 @attrs.frozen
 class Usage:
-    """What one component holds. `cap` is in bytes, or None where it has no total cap."""
+    """What one component holds, as `Layout.usage` counts it.
+
+    Attributes:
+        files: The number of files.
+        bytes: Their size together.
+        cap: The size in bytes that a sweep brings the component down to, or None if it has no total cap.
+    """
 
     files: int
     bytes: int
@@ -21,17 +27,18 @@ class Usage:
 
 
 class Usages(dict[str, Usage], Shown):
+    """A `Usage` for each component by name. A notebook shows it as a table."""
+
     def _table(self) -> Table:
-        rows = (
-            (
-                name,
-                each.files,
-                human_size(each.bytes),
-                *((human_size(each.cap), Bar(each.bytes / each.cap)) if each.cap else ("", "")),
-            )
-            for name, each in self.items()
-        )
+        rows = [_row(component, usage) for component, usage in self.items()]
         return Table(("Component", "Files", "Size", "Cap", "Used"), rows)
+
+
+def _row(component: str, usage: Usage) -> tuple[object, ...]:
+    held = (component, usage.files, human_size(usage.bytes))
+    if not usage.cap:
+        return (*held, "", "")
+    return (*held, human_size(usage.cap), Bar(usage.bytes / usage.cap))
 
 
 def measure(places: Places) -> Usages:
@@ -59,11 +66,12 @@ def measure(places: Places) -> Usages:
 
 
 def _total(volume: Volume, cap_mb: float | None) -> Usage:
-    return Usage(*volume.measure(), None if cap_mb is None else int(cap_mb * MB))
+    files, size = volume.measure()
+    return Usage(files, size, cap=None if cap_mb is None else int(cap_mb * MB))
 
 
 def _database(places: Places) -> Usage:
-    file = places.database_file
-    volume = home_volume(places, file.parent)
-    entries = [entry for side in ("", "-wal", "-shm") if (entry := volume.stat(file.name + side))]
-    return Usage(len(entries), sum(entry.size for entry in entries))
+    volume = home_volume(places, places.database_file.parent)
+    entries = [volume.stat(file.name) for file in with_side_files(places.database_file)]
+    sizes = [entry.size for entry in entries if entry]
+    return Usage(len(sizes), sum(sizes))
