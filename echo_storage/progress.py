@@ -12,6 +12,7 @@ def unseen(count: int) -> None:
 
 @contextlib.contextmanager
 def progress_bar(shown: bool, title: str, unit: str, total: int | None = None) -> Iterator[Advance]:
+    """Give a function to call with each number of units done. It does nothing unless the bar is `shown`."""
     if not shown:
         yield unseen
         return

@@ -1,7 +1,7 @@
 """JSON and YAML files: reading them as people save them, and the version that each format of ours carries."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from echo_storage.errors import (
@@ -39,14 +39,20 @@ def _check_keys(value: object, depth: int = 0) -> None:
     """`json` would turn other keys into text, and they would come back changed."""
     if depth > _MAX_JSON_DEPTH:
         raise ValueError(f"it nests deeper than {_MAX_JSON_DEPTH} levels")
-    if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
-        raise TypeError("keys must be text")
-    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
+    children: Iterable[object] = ()
+    if isinstance(value, dict):
+        if not all(isinstance(key, str) for key in value):
+            raise TypeError("keys must be text")
+        children = value.values()
+    elif isinstance(value, list | tuple):
+        children = value
+    for each in children:
         if isinstance(each, dict | list | tuple):
             _check_keys(each, depth + 1)
 
 
 def from_json(data: bytes, name: str) -> Any:
+    """Parse JSON, or raise a `CorruptError` that gives `name` and the cause."""
     try:
         return json.loads(data)
     except (ValueError, RecursionError) as error:
@@ -55,6 +61,7 @@ def from_json(data: bytes, name: str) -> Any:
 
 
 def from_yaml(data: bytes, name: str) -> Any:
+    """Parse YAML within our limits, or raise a `CorruptError` that gives `name` and the cause."""
     import yaml
 
     if len(data) > MAX_YAML_BYTES:
@@ -71,7 +78,8 @@ def from_yaml(data: bytes, name: str) -> Any:
         cause += f" (at position {error.position})"
     except yaml.MarkedYAMLError as error:
         # Only the line's number is given: its text may be a secret.
-        cause = f"{error.problem} (line {error.problem_mark.line + 1 if error.problem_mark else '?'})"
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        cause = f"{error.problem} (line {line})"
         if str(error.problem).startswith(_COLON_PROBLEMS):
             cause += ". There or just above, a key is wrongly indented or lacks an ASCII colon and a plain space"
     except (ValueError, AttributeError, LookupError, RecursionError) as error:
@@ -85,7 +93,10 @@ def _check_depth(data: bytes) -> None:
 
     depth = 0
     for event in yaml.parse(data, yaml.SafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         if depth > _MAX_YAML_DEPTH:
             raise ValueError(f"it nests deeper than {_MAX_YAML_DEPTH} levels")
 
@@ -95,17 +106,28 @@ def _count_values(node: Any, counts: dict[int, int]) -> int:
     if id(node) in counts:
         return counts[id(node)]
     counts[id(node)] = _MAX_YAML_VALUES  # Met again while it is being counted, it contains itself.
-    children = node.value if node.id == "sequence" else []
-    if node.id == "mapping":
-        children, seen = [child for pair in node.value for child in pair], set()
-        for key, _ in node.value:
-            if key.id == "scalar" and key.value != "<<" and key.value in seen:
-                raise ValueError(f"the key {quoted(key.value)} is repeated (line {key.start_mark.line + 1})")
-            seen.add(key.value if key.id == "scalar" else None)
-    counts[id(node)] = 1 + sum(_count_values(child, counts) for child in children)
-    if counts[id(node)] > _MAX_YAML_VALUES:
+    children = []
+    if node.id == "sequence":
+        children = node.value
+    elif node.id == "mapping":
+        _check_unique([key for key, _ in node.value])
+        children = [child for pair in node.value for child in pair]
+    count = 1 + sum(_count_values(child, counts) for child in children)
+    if count > _MAX_YAML_VALUES:
         raise ValueError(f"its aliases expand to more than {_MAX_YAML_VALUES:,} values")
-    return counts[id(node)]
+    counts[id(node)] = count
+    return count
+
+
+def _check_unique(keys: list[Any]) -> None:
+    """PyYAML would let the last of two equal keys win, without a word."""
+    seen = set()
+    for key in keys:
+        if key.id != "scalar" or key.value == "<<":  # A mapping may merge in several others.
+            continue
+        if key.value in seen:
+            raise ValueError(f"the key {quoted(key.value)} is repeated (line {key.start_mark.line + 1})")
+        seen.add(key.value)
 
 
 def checked(value: object, name: str, version: int, fields: Mapping[str, Any] | None = None) -> Record:

@@ -30,6 +30,7 @@ def utc(seconds: float) -> datetime:
 
 
 def human_size(size: float) -> str:
+    """A number of bytes in words, such as `512 B`, `1.5 KB` or `2 MB`."""
     for unit, scale in (("GB", 1 << 30), ("MB", MB), ("KB", 1 << 10)):
         if size >= scale:
             return f"{size / scale:.1f}".removesuffix(".0") + f" {unit}"
