@@ -5,7 +5,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -14,69 +14,95 @@ from echo_storage.artifacts import ArtifactStore
 from echo_storage.checkpoints import CheckpointStore
 from echo_storage.errors import BusyError, ConfigError, CorruptError, NewerFormatError, NotFoundError, StorageError
 from echo_storage.layout import Layout, home_volume, host_volume, workspace_volume
+from echo_storage.layout.places import SWEEPER
+from echo_storage.names import digest
 from echo_storage.records import checked, from_json, to_json
-from echo_storage.retention import Candidate, SweepReport, SweepReports, combine, evict
+from echo_storage.retention import Candidate, SweepReport, SweepReports, combine, evict, is_disk_full
 from echo_storage.spaces.kinds import Declared
 from echo_storage.spaces.sweeping import sweep_conversions, sweep_files, sweep_history
 from echo_storage.spill import SpillStore
 from echo_storage.state.cache import Cache
 from echo_storage.state.logs import Logs
-from echo_storage.units import HOUR, timestamp, utc
+from echo_storage.units import DAY, HOUR, timestamp, utc
 from echo_storage.volume import Volume
 
 log = logging.getLogger("echo_storage")
 
-_SCHEDULE, _VERSION = "schedule.json", 1
+_LOCK = "lock"
+_SCHEDULE = "schedule.json"
+_SCHEDULE_VERSION = 1
+_SCHEDULE_MEMORY_SECONDS = 90 * DAY  # Then a sweeper is taken to be gone, so that the schedule stays small.
+_CACHE_INTERVAL_HOURS = 1
 _ABANDONED_SECONDS = HOUR
-_LOOK_AGAIN_SECONDS = 60.0
+_LONGEST_PAUSE_SECONDS = 60.0
+_SHORTEST_PAUSE_SECONDS = 0.01
 
 
 class _Job(NamedTuple):
-    hours: float
-    run: Callable[[float, bool], SweepReport]
+    """One store's clean-up."""
+
+    name: str
+    interval_hours: float
+    rules: object  # All that decides what it deletes.
+    run: Callable[[float, bool], SweepReport]  # Given the time, and whether it is a dry run.
+
+    @property
+    def schedule_key(self) -> str:
+        """Another sweeper's run stands in for ours only if it went by the same rules."""
+        return f"{self.name}:{digest(repr(self.rules))}"
+
+    def is_due(self, now: float, last_runs: Mapping[str, float]) -> bool:
+        elapsed = now - last_runs.get(self.schedule_key, -math.inf)
+        return elapsed < 0 or elapsed >= self.interval_hours * HOUR  # The clock may have been set back.
 
 
 class Sweeper:
-    """All clean-up of one home. `spaces` maps each agent to its spaces, and brings their `retention_days`.
+    """All clean-up of one home.
 
-    As a context manager it runs one background thread, which keeps each store's interval across restarts.
+    Call `run_once`, or use it as a context manager. It then runs one background thread, which sweeps each store at
+    its interval, also across restarts, and logs problems as warnings.
+
+    Args:
+        layout: The home to sweep, and the settings to sweep it by.
+        spaces: Each agent's name, with the spaces that it declares. Without it no file in a space expires,
+            since a space's `retention_days` is known only from here.
+
+    Raises:
+        ConfigError: `spaces` is not such a mapping, or the sweeper is entered while it is already running.
     """
 
     def __init__(self, layout: Layout, *, spaces: Mapping[str, Iterable[Declared]] | None = None) -> None:
-        if not isinstance(spaces, Mapping | None) or not all(
-            isinstance(each, Iterable) for each in (spaces or {}).values()
-        ):
-            raise ConfigError("spaces must map each agent to a list of its spaces.")
-        self._layout, self._spaces = layout, {agent: list(declared) for agent, declared in (spaces or {}).items()}
-        self._own = home_volume(layout, layout.data_dir).child("sweeper")
+        self._layout = layout
+        self._spaces = _checked_spaces(spaces)
+        self._volume = home_volume(layout, layout.data_dir).child(SWEEPER)
+        self._jobs = _jobs(layout, self._spaces)
         self._stop = threading.Event()
         self._thread: threading.Thread | None = None
-        config, daily = layout.config, layout.config.spaces.sweep_interval_hours
-        self._jobs = {
-            "temporary": _Job(daily, self._sweep_temporary),
-            "spill": _Job(
-                config.spill.sweep_interval_hours, lambda now, dry: SpillStore(layout).sweep(utc(now), dry_run=dry)
-            ),
-            "artifacts": _Job(
-                config.artifacts.sweep_interval_hours,
-                lambda now, dry: ArtifactStore(layout).sweep(utc(now), dry_run=dry),
-            ),
-            "history": _Job(daily, lambda now, dry: sweep_history(layout, now, dry)),
-            "documents": _Job(daily, lambda now, dry: sweep_conversions(layout, now, dry)),
-            "spaces": _Job(daily, lambda now, dry: sweep_files(layout, self._spaces, now, dry)),
-            "cache": _Job(1, lambda now, dry: Cache(layout).sweep(utc(now), dry_run=dry)),
-            "traces": _Job(daily, lambda now, dry: Logs(layout).sweep(dry_run=dry)),
-            "checkpoints": _Job(daily, lambda now, dry: CheckpointStore(layout).prune(dry_run=dry)),
-        }
 
     def run_once(self, now: datetime | None = None, *, dry_run: bool = False) -> SweepReports:
-        """Sweep everything, and report by store. The result is empty if another process is sweeping."""
+        """Sweep every store now, whether it is due or not.
+
+        One store's failure is a problem in its report, and does not stop the others.
+
+        Args:
+            now: The moment from which ages are counted, with a time zone. By default, the present.
+            dry_run: Whether only to report what would be deleted.
+
+        Returns:
+            A report for each store. It is empty if another sweeper is at work on this home.
+
+        Raises:
+            InvalidArgumentError: `now` is not a datetime with a time zone.
+            NewerFormatError: A later release keeps the schedule of this home.
+            AccessDeniedError: The home may not be written to.
+        """
         moment = timestamp(now)
         if dry_run:
-            return SweepReports({name: self._run(name, moment, dry_run=True) for name in self._jobs})
+            return SweepReports({job.name: _run(job, moment, dry_run=True) for job in self._jobs})
         return self._sweep(moment, only_due=False)
 
     def __enter__(self) -> Self:
+        """Start the background thread."""
         if self._thread:
             raise ConfigError("This sweeper is already running.")
         self._stop.clear()
@@ -93,7 +119,8 @@ class Sweeper:
         self._stop.clear()
 
     def _loop(self) -> None:
-        pause = min(_LOOK_AGAIN_SECONDS, min(job.hours for job in self._jobs.values()) * HOUR / 4)
+        shortest_interval = min(job.interval_hours for job in self._jobs) * HOUR
+        pause = max(min(shortest_interval / 4, _LONGEST_PAUSE_SECONDS), _SHORTEST_PAUSE_SECONDS)
         while True:
             try:
                 problems = self._sweep(time.time(), only_due=True).problems
@@ -101,56 +128,150 @@ class Sweeper:
                 problems = (str(error),)
             for problem in problems:
                 log.warning("Sweeping: %s", problem)
-            if self._stop.wait(max(pause, 0.01)):
+            if self._stop.wait(pause):
                 return
 
     def _sweep(self, now: float, *, only_due: bool) -> SweepReports:
         reports = SweepReports()
-        with contextlib.suppress(BusyError), self._own.lock("lock", timeout=0):
-            last = self._schedule()
-            for name, job in self._jobs.items():
-                if only_due and (self._stop.is_set() or 0 <= now - last.get(name, -math.inf) < job.hours * HOUR):
+        with contextlib.suppress(BusyError), self._alone():
+            last_runs = self._read_schedule()
+            for job in self._jobs:
+                if only_due and (self._stop.is_set() or not job.is_due(now, last_runs)):
                     continue
-                reports[name], last[name] = self._run(name, now, dry_run=False), time.time()
+                reports[job.name] = _run(job, now, dry_run=False)
+                last_runs[job.schedule_key] = time.time()
             if reports:
-                with contextlib.suppress(StorageError):  # A full disk is when sweeping matters most.
-                    self._own.child("", durable=False).put(
-                        _SCHEDULE, to_json({"version": _VERSION, "last": last}, "The schedule")
-                    )
+                self._write_schedule(last_runs)
         return reports
 
-    def _run(self, name: str, now: float, *, dry_run: bool) -> SweepReport:
-        try:
-            return self._jobs[name].run(now, dry_run)
-        except Exception as error:  # One store's failure does not stop the others.
-            log.debug("Sweeping %s failed", name, exc_info=True)
-            return SweepReport(problems=(f"{name}: {error}",))
+    @contextlib.contextmanager
+    def _alone(self) -> Iterator[None]:
+        """Keep other sweepers out. That only saves work, so a disk with no room for the lock is swept without it."""
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(self._volume.lock(_LOCK, timeout=0))
+            except StorageError as error:
+                if not is_disk_full(error):
+                    raise
+            yield
 
-    def _schedule(self) -> dict[str, float]:
+    def _read_schedule(self) -> dict[str, float]:
+        """When each job last ran. Without a readable schedule, all are due."""
         try:
-            last = checked(from_json(self._own.read(_SCHEDULE), _SCHEDULE), _SCHEDULE, _VERSION, {"last": dict})["last"]
+            content = from_json(self._volume.read(_SCHEDULE), _SCHEDULE)
+            record = checked(content, _SCHEDULE, _SCHEDULE_VERSION, {"last": dict})
         except NewerFormatError:
             raise
         except (NotFoundError, CorruptError):
             return {}
-        return {name: moment for name, moment in last.items() if isinstance(moment, float)}
+        return {key: moment for key, moment in record["last"].items() if isinstance(moment, float)}
 
-    def _sweep_temporary(self, now: float, dry_run: bool) -> SweepReport:
-        layout = self._layout
-        volumes = [home_volume(layout, layout.home), *([workspace_volume(layout)] if layout.workspace else [])]
-        mounts = {
-            Path(folder).expanduser().resolve()
-            for spaces in self._spaces.values()
-            for space in spaces
-            if (folder := getattr(space, "directory", None))
-        }
-        elsewhere = {
-            folder
-            for folder in (layout.cache_dir, layout.data_dir)
-            if not folder.resolve().is_relative_to(layout.home.resolve())
-        }
-        volumes += [host_volume(layout, folder, folder.name) for folder in sorted(mounts | elsewhere)]
-        return combine(_sweep_leftovers(volume.child("", durable=False), now, dry_run) for volume in volumes)
+    def _write_schedule(self, last_runs: Mapping[str, float]) -> None:
+        own_keys = {job.schedule_key for job in self._jobs}
+        cutoff = time.time() - _SCHEDULE_MEMORY_SECONDS
+        kept = {key: moment for key, moment in last_runs.items() if key in own_keys or moment > cutoff}
+        with contextlib.suppress(StorageError):  # A full disk is when sweeping matters most.
+            data = to_json({"version": _SCHEDULE_VERSION, "last": kept}, "The schedule")
+            self._volume.child("", durable=False).put(_SCHEDULE, data)
+
+
+def _checked_spaces(spaces: Mapping[str, Iterable[Declared]] | None) -> dict[str, list[Declared]]:
+    if spaces is None:
+        return {}
+    if not isinstance(spaces, Mapping) or not all(isinstance(declared, Iterable) for declared in spaces.values()):
+        raise ConfigError("spaces must map each agent to a list of its spaces.")
+    return {agent: list(declared) for agent, declared in spaces.items()}
+
+
+def _jobs(layout: Layout, spaces: Mapping[str, list[Declared]]) -> list[_Job]:
+    """In the order in which they run. Checkpoints come last, as repacking needs room that the others may free."""
+    config = layout.config
+    default_hours = config.spaces.sweep_interval_hours
+    bucket = (config.storage.url, config.storage.options.get("endpoint"))
+    return [
+        _Job(
+            name="temporary",
+            interval_hours=default_hours,
+            rules=(layout.workspace, layout.cache_dir, spaces),
+            run=lambda now, dry_run: _sweep_temporary(layout, spaces, now, dry_run),
+        ),
+        _Job(
+            name="spill",
+            interval_hours=config.spill.sweep_interval_hours,
+            rules=(bucket, config.spill),
+            run=lambda now, dry_run: SpillStore(layout).sweep(utc(now), dry_run=dry_run),
+        ),
+        _Job(
+            name="artifacts",
+            interval_hours=config.artifacts.sweep_interval_hours,
+            rules=(bucket, config.artifacts),
+            run=lambda now, dry_run: ArtifactStore(layout).sweep(utc(now), dry_run=dry_run),
+        ),
+        _Job(
+            name="history",
+            interval_hours=default_hours,
+            rules=(bucket, config.spaces),
+            run=lambda now, dry_run: sweep_history(layout, now, dry_run),
+        ),
+        _Job(
+            name="documents",
+            interval_hours=default_hours,
+            rules=(bucket, config.text),
+            run=lambda now, dry_run: sweep_conversions(layout, now, dry_run),
+        ),
+        _Job(
+            name="spaces",
+            interval_hours=default_hours,
+            rules=(bucket, config.spaces, spaces),
+            run=lambda now, dry_run: sweep_files(layout, spaces, now, dry_run),
+        ),
+        _Job(
+            name="cache",
+            interval_hours=_CACHE_INTERVAL_HOURS,
+            rules=(layout.cache_dir, config.cache),
+            run=lambda now, dry_run: Cache(layout).sweep(utc(now), dry_run=dry_run),
+        ),
+        _Job(
+            name="traces",
+            interval_hours=default_hours,
+            rules=config.observability,
+            run=lambda now, dry_run: Logs(layout).sweep(dry_run=dry_run),
+        ),
+        _Job(
+            name="checkpoints",
+            interval_hours=default_hours,
+            rules=(layout.workspace, config.checkpoint),
+            run=lambda now, dry_run: CheckpointStore(layout).prune(dry_run=dry_run),
+        ),
+    ]
+
+
+def _run(job: _Job, now: float, *, dry_run: bool) -> SweepReport:
+    try:
+        return job.run(now, dry_run)
+    except Exception as error:  # One store's failure does not stop the others.
+        log.debug("Sweeping %s failed", job.name, exc_info=True)
+        return SweepReport(problems=(f"{job.name}: {error}",))
+
+
+def _sweep_temporary(layout: Layout, spaces: Mapping[str, list[Declared]], now: float, dry_run: bool) -> SweepReport:
+    """Delete the temporary files of writers that died, wherever we write."""
+    volumes = [home_volume(layout, layout.home)]
+    if layout.workspace:
+        volumes.append(workspace_volume(layout))
+    volumes += [host_volume(layout, folder, folder.name) for folder in _folders_outside_home(layout, spaces)]
+    return combine(_sweep_leftovers(volume.child("", durable=False), now, dry_run) for volume in volumes)
+
+
+def _folders_outside_home(layout: Layout, spaces: Mapping[str, list[Declared]]) -> list[Path]:
+    """The mounts, and the parts of the home that lie elsewhere."""
+    home = layout.home.resolve()
+    folders = {folder for folder in (layout.cache_dir, layout.data_dir) if not folder.resolve().is_relative_to(home)}
+    for declared in spaces.values():
+        for space in declared:
+            if directory := getattr(space, "directory", None):
+                folders.add(Path(directory).expanduser().resolve())
+    return sorted(folders)
 
 
 def _sweep_leftovers(volume: Volume, now: float, dry_run: bool) -> SweepReport:

@@ -32,3 +32,14 @@ def test_one_failure_does_not_stop_the_rest():
 
     candidates = [Candidate(key, 10, 0) for key in [*failures, "plain"]]
     assert evict(candidates, remove, dry_run=False, cutoff=1) == SweepReport(("plain",), 10, 20, ("No.",))
+
+
+def test_a_cap_takes_lower_ranks_first_and_age_takes_any():
+    candidates = [
+        Candidate("expired", 1, 0, rank=9),
+        Candidate("old but high", 1, 1, rank=1),
+        Candidate("new", 1, 3),
+        Candidate("old", 1, 2),
+    ]
+    plans = [[each.key for each in plan_eviction(candidates, cutoff=1, max_bytes=cap)] for cap in (3, 2, 0)]
+    assert plans == [["expired"], ["expired", "old"], ["expired", "old", "new", "old but high"]]

@@ -221,3 +221,30 @@ def test_the_thread_keeps_each_interval_across_restarts(on_disk, monkeypatch):
                 pass
     assert [swept["artifacts"].acquire(blocking=False) for _ in range(2)] == [True, False]
     assert threading.active_count() == threads
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return condition()
+
+
+def test_another_sweepers_run_does_not_put_off_our_spaces_retention(on_disk):
+    layout = on_disk()
+    files = SpaceRouter(layout, "a")
+    files.write("old.txt", "expired")
+    os.utime(next(layout.spaces_dir.rglob("old.txt")), (0, 0))
+    Sweeper(layout, spaces={"b": [AgentSpace(retention_days=1)]}).run_once()
+    with Sweeper(layout, spaces={"a": [AgentSpace(retention_days=1)]}):
+        assert eventually(lambda: not files.exists("old.txt"))
+
+
+def test_another_sweepers_run_does_not_put_off_our_settings(on_disk):
+    layout = on_disk()
+    saved = SpillStore(layout).save("chat", "exec", "expired")
+    file = next(layout.spill_dir.rglob(saved.ref))
+    os.utime(file, (0, 0))
+    Sweeper(on_disk(spill={"retention_days": None})).run_once()
+    with Sweeper(layout):
+        assert eventually(lambda: not file.exists())

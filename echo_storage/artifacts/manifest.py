@@ -1,6 +1,5 @@
 """An artifact's manifest, and the names in its folder."""
 
-import contextlib
 import re
 from datetime import datetime
 from typing import Literal
@@ -10,21 +9,40 @@ import attrs
 from echo_storage.errors import CorruptError
 from echo_storage.records import checked, from_json, to_json
 
-MANIFEST, CONTENT = "manifest.json", "content"
+MANIFEST = "manifest.json"
+CONTENT = "content"
 SESSION = re.compile("[0-9a-f]{32}")
 ID = re.compile("[0-9a-f]{16}")
 MARK_CHARS = 40
 
 _VERSION = 1
 _FIELDS = {
-    **dict.fromkeys(("id", "session", "filename", "title", "created", "state", "sha256", "marks"), str),
+    "id": str,
+    "session": str,
+    "filename": str,
+    "title": str,
+    "created": str,
+    "state": str,
+    "sha256": str,
+    "marks": str,
     "size": int,
 }
 
 
 @attrs.frozen
 class Artifact:
-    """A report. `size` is in bytes, and `sha256` is None until it is final."""
+    """A report, as it stood when the call that returned it was made.
+
+    Attributes:
+        id: Its name within its session: 16 hex digits.
+        filename: The name under which a user downloads it.
+        title: Its title, which may be empty.
+        state: `draft` while it takes more text, and `final` after `finalize`.
+        size: The size of its text in bytes of UTF-8.
+        next_sequence: The sequence for the next append, which is the number of chunks so far.
+        sha256: The hash of its bytes in hex, or None while it is a draft.
+        created: When it was created, in UTC.
+    """
 
     id: str
     filename: str
@@ -38,6 +56,8 @@ class Artifact:
 
 @attrs.frozen
 class Manifest:
+    """What `manifest.json` holds. The size, hash and marks are set when the artifact becomes final."""
+
     id: str
     session: str
     filename: str
@@ -69,12 +89,13 @@ class Manifest:
     def parse(cls, data: bytes, session: str, artifact_id: str) -> "Manifest":
         name = f"The manifest of the artifact {artifact_id}"
         record = checked(from_json(data, name), name, _VERSION, _FIELDS)
-        found = cls(**{field: record[field] for field in _FIELDS})
-        with contextlib.suppress(ValueError):
-            if (
-                (found.session, found.id) == (session, artifact_id)
-                and found.state in ("draft", "final", "deleted")
-                and found._time.tzinfo
-            ):
-                return found
-        raise CorruptError(f"{name} is damaged, or another's. Create a new artifact.")
+        manifest = cls(**{field: record[field] for field in _FIELDS})
+        if manifest.session != session or manifest.id != artifact_id or not manifest._is_valid():
+            raise CorruptError(f"{name} is damaged, or another's. Create a new artifact.")
+        return manifest
+
+    def _is_valid(self) -> bool:
+        try:
+            return self.state in ("draft", "final", "deleted") and self._time.tzinfo is not None
+        except ValueError:
+            return False

@@ -10,7 +10,7 @@ from typing import IO
 
 from echo_storage.artifacts import sweeping
 from echo_storage.artifacts.manifest import ID, Artifact, Manifest
-from echo_storage.artifacts.report import Report, not_found
+from echo_storage.artifacts.stored import StoredArtifact, not_found
 from echo_storage.errors import (
     BusyError,
     ConflictError,
@@ -37,63 +37,139 @@ _MAX_REMEMBERED = 1000
 
 
 class ArtifactStore:
-    """Drafts that survive crashes and retries, and the reports that they become."""
+    """Drafts that survive crashes and retries, and the reports that they become.
+
+    An artifact is private to a chat session: with another session, its id is simply not found.
+
+    Args:
+        layout: Where artifacts are kept, and the `artifacts` settings.
+    """
 
     def __init__(self, layout: Layout) -> None:
         self._config = layout.config.artifacts
         self._root = shared_volume(layout, layout.artifacts_dir).child("", label="artifacts")
-        self._seen: dict[tuple[str, str], Artifact] = {}  # Each draft as this object last left it.
+        self._last_seen: dict[tuple[str, str], Artifact] = {}  # By session and id. It saves an append some reads.
 
     @property
     def max_chunk_chars(self) -> int | None:
+        """The longest text that one `append` takes, or None if there is no limit."""
         return self._config.max_chunk_chars
 
     def create(self, session: str, filename: str, *, title: str = "") -> Artifact:
-        """Start an empty draft. Its first sequence is 0."""
-        if len(require_text("The title", title, empty=True)) > MAX_TITLE_CHARS:
+        """Start an empty draft.
+
+        Args:
+            session: The chat's id, which may be any text.
+            filename: The name under which a user downloads it. It is made safe for any disk.
+            title: A title of up to 500 characters.
+
+        Returns:
+            The draft, with its new id. Its first sequence is 0.
+
+        Raises:
+            InvalidArgumentError: The session or the file name is empty, or an argument is not text.
+            LimitError: The title is too long.
+        """
+        require_text("The title", title, empty=True)
+        if len(title) > MAX_TITLE_CHARS:
             raise LimitError(f"The title is longer than {MAX_TITLE_CHARS} characters. Shorten it.")
-        name, now = safe_name(require_text("The file name", filename)), datetime.now(UTC).isoformat()
-        manifest = Manifest(os.urandom(8).hex(), _folder(session), name, well_formed(title), now)
-        self._report(session, manifest.id).create(manifest)
-        return self._remember(session, manifest.as_draft(0, 0))
+        require_text("The file name", filename)
+        manifest = Manifest(
+            id=os.urandom(8).hex(),
+            session=_folder(session),
+            filename=safe_name(filename),
+            title=well_formed(title),
+            created=datetime.now(UTC).isoformat(),
+        )
+        self._stored(session, manifest.id).create(manifest)
+        return self._remember(session, manifest.as_draft(size=0, next_sequence=0))
 
     def append(self, session: str, id: str, text: str, sequence: int | None = None) -> Artifact:
-        """Add a chunk. With `sequence`, a retry is safe: the same text again changes nothing."""
-        report, max_bytes = self._report(session, id), limit(self._config.max_artifact_mb, MB)
-        if len(require_text("The text", text, empty=True)) > limit(self.max_chunk_chars):
+        """Add a chunk of text to a draft.
+
+        Args:
+            session: The chat that the artifact belongs to.
+            id: The artifact's id.
+            text: The chunk, which is kept byte for byte.
+            sequence: The chunk's number, counted from 0. It makes a retry safe, since the same text again changes
+                nothing. By default, the chunk goes at the end.
+
+        Returns:
+            The artifact with the chunk in it.
+
+        Raises:
+            NotFoundError: This chat has no such artifact.
+            ConflictError: The sequence holds other text or would leave a gap, or the artifact is final.
+            LimitError: The chunk is over `artifacts.max_chunk_chars`, or the draft would pass
+                `artifacts.max_artifact_mb`. Nothing was added.
+            EncodingError: The text holds a lone surrogate, which UTF-8 cannot store.
+            BusyError: No sequence was given, and other writers kept getting in first for two minutes.
+        """
+        stored = self._stored(session, id)
+        require_text("The text", text, empty=True)
+        if len(text) > limit(self.max_chunk_chars):
             raise LimitError(
                 f"This chunk has {len(text):,} characters, and the limit is {self.max_chunk_chars}. "
                 "Nothing was added: split it, and append the parts in order."
             )
-        data, seen = encode(text, UTF8, ""), self._seen.get((session, id))
-        if sequence is not None:
-            if done := report.append(data, require_count("sequence", sequence), max_bytes, repeatable=True, seen=seen):
-                return self._remember(session, done)
-            expected = self._next_sequence(report, id)
-            raise ConflictError(
-                f"Sequence {sequence} is taken by other text, or out of order. The next sequence is {expected}."
-            )
-        deadline = time.monotonic() + _CONTENDED_SECONDS
-        sequence = seen.next_sequence if seen else self._next_sequence(report, id)
-        while not (done := report.append(data, sequence, max_bytes, repeatable=False, seen=seen)):
-            if time.monotonic() > deadline:
-                raise BusyError(f"Others kept appending to the artifact {id}. Try again.")
-            sequence = self._next_sequence(report, id, sequence)
-        return self._remember(session, done)
+        data = encode(text, UTF8, "")
+        last_seen = self._last_seen.get((session, id))
+        if sequence is None:
+            artifact = self._append_at_end(stored, id, data, last_seen)
+        else:
+            artifact = self._append_at(stored, require_count("sequence", sequence), data, last_seen)
+        return self._remember(session, artifact)
 
     def finalize(self, session: str, id: str) -> Artifact:
-        """Check and join the chunks. A `.json` or `.jsonl` draft that does not parse stays a draft."""
-        return self._report(session, id).finalize()
+        """Check a draft's chunks and join them into the report. It is safe to repeat.
+
+        Args:
+            session: The chat that the artifact belongs to.
+            id: The artifact's id.
+
+        Returns:
+            The final artifact, with its `sha256`.
+
+        Raises:
+            NotFoundError: This chat has no such artifact.
+            InvalidArgumentError: It is named `.json` or `.jsonl` and does not parse. It stays a draft.
+            ConflictError: Others are still appending to it.
+            CorruptError: A chunk is damaged or missing.
+        """
+        return self._stored(session, id).finalize()
 
     def get(self, session: str, id: str) -> Artifact:
-        return self._report(session, id).status()
+        """Look up an artifact's state, size and next sequence.
+
+        Args:
+            session: The chat that the artifact belongs to.
+            id: The artifact's id.
+
+        Returns:
+            The artifact as it stands now.
+
+        Raises:
+            NotFoundError: This chat has no such artifact.
+            CorruptError: Its manifest or its last chunk is damaged.
+        """
+        return self._stored(session, id).status()
 
     def list(self, session: str) -> Sequence[Artifact]:
-        """The session's artifacts, the oldest first. A damaged one is logged and passed over."""
+        """List a chat's drafts and reports. A damaged one is logged and passed over.
+
+        Args:
+            session: The chat's id.
+
+        Returns:
+            The artifacts, the oldest first.
+
+        Raises:
+            NewerFormatError: A later release wrote one of them.
+        """
         found = []
-        for key in sweeping.artifact_folders(self._root, _folder(session)):
+        for artifact_id in sweeping.artifact_ids(self._root, _folder(session)):
             try:
-                found.append(Report(self._root, *key.split("/")).status())
+                found.append(self.get(session, artifact_id))
             except NotFoundError:
                 continue
             except NewerFormatError:
@@ -103,40 +179,100 @@ class ArtifactStore:
         return sorted(found, key=lambda artifact: artifact.created)
 
     def open(self, session: str, id: str) -> IO[bytes]:
-        """The report's bytes; of a draft, those so far."""
-        return self._report(session, id).open()
+        """Open an artifact for reading, once its bytes have been checked.
+
+        Args:
+            session: The chat that the artifact belongs to.
+            id: The artifact's id.
+
+        Returns:
+            A binary stream of UTF-8, for the caller to close. Of a draft, it has the text so far.
+
+        Raises:
+            NotFoundError: This chat has no such artifact.
+            CorruptError: Its bytes are not those that were written.
+        """
+        return self._stored(session, id).open()
 
     def delete(self, session: str, id: str) -> None:
-        self._report(session, id).remove()
+        """Delete a draft or a report for good, also a damaged one.
+
+        Args:
+            session: The chat that the artifact belongs to.
+            id: The artifact's id.
+
+        Raises:
+            NotFoundError: This chat has no such artifact.
+            NewerFormatError: A later release wrote it. It is left untouched.
+        """
+        self._stored(session, id).remove()
 
     def delete_session(self, session: str) -> None:
-        """Erase all of a session's artifacts, damaged ones too."""
-        for key in sweeping.artifact_folders(self._root, _folder(session)):
+        """Erase all of a chat's artifacts for good, damaged ones too. It is no error if there are none.
+
+        Args:
+            session: The chat's id.
+
+        Raises:
+            NewerFormatError: A later release wrote one of them. That one is left untouched.
+        """
+        for artifact_id in sweeping.artifact_ids(self._root, _folder(session)):
             with contextlib.suppress(NotFoundError):
-                Report(self._root, *key.split("/")).remove()
+                self.delete(session, artifact_id)
 
     def sweep(self, now: datetime | None = None, *, dry_run: bool = False) -> SweepReport:
-        """Delete what is past retention, then the oldest until the cap holds, sparing drafts of the last hour."""
-        moment, config = timestamp(now), self._config
-        cutoff, max_bytes = moment - limit(config.retention_days, DAY), limit(config.max_total_mb, MB)
+        """Delete artifacts past `artifacts.retention_days`, then the oldest until `artifacts.max_total_mb` holds.
+
+        The cap spares drafts that were written to in the last hour.
+
+        Args:
+            now: The moment from which ages are counted, with a time zone. By default, the present.
+            dry_run: Whether only to report what would be deleted.
+
+        Returns:
+            What was deleted and what is kept. A folder that is damaged, or holds foreign files, is a problem there.
+
+        Raises:
+            InvalidArgumentError: `now` is not a datetime with a time zone.
+        """
+        moment = timestamp(now)
+        cutoff = moment - limit(self._config.retention_days, DAY)
+        max_bytes = limit(self._config.max_total_mb, MB)
         return sweeping.sweep(self._root, moment, dry_run=dry_run, cutoff=cutoff, max_bytes=max_bytes)
 
-    def _report(self, session: str, artifact_id: str) -> Report:
+    @property
+    def _max_bytes(self) -> float:
+        return limit(self._config.max_artifact_mb, MB)
+
+    def _append_at(self, stored: StoredArtifact, sequence: int, data: bytes, last_seen: Artifact | None) -> Artifact:
+        if artifact := stored.append(data, sequence, self._max_bytes, repeatable=True, last_seen=last_seen):
+            return artifact
+        expected = stored.next_sequence()
+        raise ConflictError(
+            f"Sequence {sequence} is taken by other text, or out of order. The next sequence is {expected}."
+        )
+
+    def _append_at_end(
+        self, stored: StoredArtifact, artifact_id: str, data: bytes, last_seen: Artifact | None
+    ) -> Artifact:
+        deadline = time.monotonic() + _CONTENDED_SECONDS
+        sequence = last_seen.next_sequence if last_seen else stored.next_sequence()
+        while True:
+            if artifact := stored.append(data, sequence, self._max_bytes, repeatable=False, last_seen=last_seen):
+                return artifact
+            if time.monotonic() > deadline:
+                raise BusyError(f"Others kept appending to the artifact {artifact_id}. Try again.")
+            sequence = stored.next_sequence(sequence)
+
+    def _stored(self, session: str, artifact_id: str) -> StoredArtifact:
         if not isinstance(artifact_id, str) or not ID.fullmatch(artifact_id):
             raise not_found(artifact_id)
-        return Report(self._root, _folder(session), artifact_id)
-
-    @staticmethod
-    def _next_sequence(report: Report, artifact_id: str, known: int = 0) -> int:
-        if (end := report.journal.end(known)).claim:
-            report.status()  # One that is being swept is not found.
-            raise ConflictError(f"The artifact {artifact_id} is being finalized, and takes no more text. Finalize it.")
-        return end.chunks
+        return StoredArtifact(self._root, _folder(session), artifact_id)
 
     def _remember(self, session: str, artifact: Artifact) -> Artifact:
-        if len(self._seen) > _MAX_REMEMBERED:
-            self._seen = {}
-        self._seen[session, artifact.id] = artifact
+        if len(self._last_seen) > _MAX_REMEMBERED:
+            self._last_seen = {}
+        self._last_seen[session, artifact.id] = artifact
         return artifact
 
 

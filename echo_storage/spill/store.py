@@ -1,10 +1,11 @@
 """Saving, paging, searching and sweeping long outputs. The files have the shape that Echo Agent writes."""
 
-import codecs
 import contextlib
 import itertools
 import logging
+import math
 import os
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -12,7 +13,7 @@ from datetime import datetime
 import attrs
 
 from echo_storage.errors import (
-    InvalidArgumentError,
+    ConfigError,
     InvalidPathError,
     NotFoundError,
     StorageError,
@@ -20,25 +21,34 @@ from echo_storage.errors import (
     require_count,
     require_text,
 )
-from echo_storage.layout import Layout, shared_volume
+from echo_storage.layout import Layout, echo_agent_limits, shared_volume
 from echo_storage.names import session_hash
 from echo_storage.retention import Candidate, SweepReport, evict
+from echo_storage.spill.chunks import CappedOutput
 from echo_storage.spill.preview import READER, fits, preview
 from echo_storage.text.clipping import boundary, well_formed
 from echo_storage.text.patterns import compile_pattern
 from echo_storage.text.search import GrepResult, Match, OutOfTime, deadline, find_lines
 from echo_storage.units import DAY, MB, limit, timestamp
-from echo_storage.volume import BLOCK, Entry, blocks
+from echo_storage.volume import Entry, Volume, blocks
 
 log = logging.getLogger("echo_storage")
 
 _FOLDER = re.compile(r"session-[0-9a-f]{12}")
 _REF = re.compile(r"[0-9a-f]{8}-[A-Za-z0-9._-]{1,64}\.txt")
+_KEY = re.compile(f"{_FOLDER.pattern}/{_REF.pattern}")
+_LONGEST_CHARACTER = 4  # In bytes of UTF-8.
 
 
 @attrs.frozen
 class Spill:
-    """A saved output. `truncated` says that it went on past `spill.max_file_mb`."""
+    """A saved output.
+
+    Attributes:
+        ref: Its name within its session, for `SpillStore.read` and `SpillStore.search`.
+        size: The bytes of UTF-8 that were kept.
+        truncated: Whether the output went on past `spill.max_file_mb`, and was cut there.
+    """
 
     ref: str
     size: int
@@ -47,62 +57,111 @@ class Spill:
 
 @attrs.frozen
 class Page:
-    """A part of a saved output. `next_offset` is None on the last page."""
+    """A part of a saved output.
+
+    Attributes:
+        text: The page's text, in whole characters.
+        next_offset: The byte offset at which the next page starts, or None on the last page.
+    """
 
     text: str
     next_offset: int | None
 
 
 class SpillStore:
-    """Long tool outputs, private to a chat session, kept for `spill.retention_days`."""
+    """Long tool outputs, private to a chat session, kept for `spill.retention_days`.
+
+    Args:
+        layout: Where the outputs are kept, and the `spill` settings.
+    """
 
     def __init__(self, layout: Layout) -> None:
+        self._layout = layout
         self._config = layout.config.spill
         self._volume = shared_volume(layout, layout.spill_dir)
 
     def offload(
         self, session: str, tool: str, text: str, *, max_bytes: int | None = None, reader: str | None = READER
     ) -> str:
-        """`text` itself if it is short; else its head and tail, and a notice of how to read the rest."""
-        chars = self._config.max_inline_chars
-        size = 4 * chars if max_bytes is None else require_count("max_bytes", max_bytes, 100)
-        if fits(require_text("The output", text, empty=True), chars, size):
+        """Make a tool's output fit for the model, and save it if it is longer than `spill.max_inline_chars`.
+
+        If it cannot be saved, the model still gets its head and tail, and is told that the rest was not kept.
+
+        Args:
+            session: The chat's id, which may be any text.
+            tool: The name of the tool that gave the output.
+            text: The output.
+            max_bytes: A limit on the result in bytes of UTF-8, beside that in characters. At least 100.
+            reader: The tool that the notice tells the model to call for the rest, or None if it has no such tool.
+
+        Returns:
+            `text` itself if it is short. Otherwise its head and tail, around a notice with the saved output's ref.
+
+        Raises:
+            InvalidArgumentError: `text` is not text, `max_bytes` is below 100, or a long output has no session.
+        """
+        max_chars = self._config.max_inline_chars
+        if max_bytes is None:
+            max_bytes = _LONGEST_CHARACTER * max_chars
+        require_count("max_bytes", max_bytes, 100)
+        require_text("The output", text, empty=True)
+        if fits(text, max_chars, max_bytes):
             return well_formed(text)
         require_text("The session", session)
         try:
             saved = self.save(session, tool, text)
         except StorageError as error:
             log.warning("A long output was not kept: %s", error)
-            return preview(text, chars, size, ref=None)
-        return preview(text, chars, size, ref=saved.ref, truncated=saved.truncated, reader=reader)
+            return preview(text, max_chars, max_bytes, ref=None)
+        return preview(text, max_chars, max_bytes, ref=saved.ref, truncated=saved.truncated, reader=reader)
 
     def save(self, session: str, tool: str, text: str | bytes | Iterable[str | bytes]) -> Spill:
-        """Keep an output, streaming it. Bytes are read as UTF-8."""
-        name = re.sub(r"[^A-Za-z0-9._-]+", "_", require_text("The tool's name", tool, empty=True)[:64]) or "tool"
-        ref, room, truncated = f"{os.urandom(4).hex()}-{name}.txt", limit(self._config.max_file_mb, MB), False
+        """Keep an output of any length, up to `spill.max_file_mb`.
 
-        def capped() -> Iterator[bytes]:
-            nonlocal room, truncated
-            for chunk in _utf8(text):
-                if truncated := len(chunk) > room:
-                    yield chunk[: boundary(chunk, int(room))]
-                    return
-                room -= len(chunk)
-                yield chunk
+        Args:
+            session: The chat's id, which may be any text.
+            tool: The name of the tool that gave the output. It becomes a part of the ref.
+            text: The output, or an iterable of its parts, which is streamed. Bytes are read as UTF-8.
 
-        size = self._volume.child(_folder(session), label="").put(ref, capped(), if_absent=True).size
-        return Spill(ref, size, truncated)
+        Returns:
+            The saved output's ref and size, and whether it was cut.
+
+        Raises:
+            InvalidArgumentError: The session is empty, or the output is neither text nor bytes.
+            BackendError: The disk or the bucket failed. Nothing was kept.
+        """
+        ref = _new_ref(tool)
+        output = CappedOutput(text, limit(self._config.max_file_mb, MB))
+        entry = self._session_volume(session).put(ref, output.chunks(), if_absent=True)
+        return Spill(ref, entry.size, output.truncated)
 
     def read(self, session: str, ref: str, offset: int = 0, *, max_bytes: int | None = None) -> Page:
-        """A page from a byte offset, of at most `max_bytes` (default: `spill.max_inline_chars`)."""
-        size = self._config.max_inline_chars if max_bytes is None else require_count("max_bytes", max_bytes, 4)
-        with self._found(ref):
-            data = self._volume.child(_folder(session), label="").read(ref, require_count("offset", offset), size + 4)
-        start = next((index for index, byte in enumerate(data[:4]) if byte & 0xC0 != 0x80), 0) if offset else 0
-        end = min(boundary(data, start + size), len(data))
+        """Read one page of a saved output.
+
+        Args:
+            session: The chat that the output was saved for.
+            ref: The output's ref.
+            offset: Where to start, in bytes. From inside a character, the page starts at the next one.
+            max_bytes: The size of the page, at least 4. By default, `spill.max_inline_chars`.
+
+        Returns:
+            The page, and where the next starts.
+
+        Raises:
+            NotFoundError: This chat has no such output, or it has been swept.
+            InvalidArgumentError: `offset` is negative, or `max_bytes` is below 4.
+        """
+        if max_bytes is None:
+            max_bytes = self._config.max_inline_chars
+        require_count("max_bytes", max_bytes, _LONGEST_CHARACTER)
+        with _reading(ref):
+            require_count("offset", offset)
+            data = self._session_volume(session).read(ref, offset, max_bytes + _LONGEST_CHARACTER)
+        start = _first_character(data) if offset else 0
+        end = min(boundary(data, start + max_bytes), len(data))
         # One byte for each that is not UTF-8, so that a page never outgrows its budget.
         text = data[start:end].decode(errors="surrogateescape").encode(errors="replace").decode()
-        return Page(text, offset + end if end < len(data) else None)
+        return Page(text, next_offset=offset + end if end < len(data) else None)
 
     def search(
         self,
@@ -115,91 +174,153 @@ class SpillStore:
         offset: int = 0,
         limit: int = 1000,
     ) -> GrepResult:
-        """The matching lines from a byte offset on. Each match's `offset` can be given to `read`."""
-        search = compile_pattern(pattern, literal=literal, ignore_case=ignore_case)
+        """Find the lines of a saved output that match a pattern.
+
+        Args:
+            session: The chat that the output was saved for.
+            ref: The output's ref.
+            pattern: A regular expression, in the syntax of RE2.
+            literal: Whether `pattern` is plain text instead.
+            ignore_case: Whether upper and lower case match each other.
+            offset: Where to start, in bytes.
+            limit: The most matches to return.
+
+        Returns:
+            The matches, whose `offset` can be given to `read`, and whether the search stopped before the end.
+
+        Raises:
+            NotFoundError: This chat has no such output, or it has been swept.
+            InvalidArgumentError: The pattern is not valid, `offset` is negative, or `limit` is below 1.
+        """
+        compiled = compile_pattern(pattern, literal=literal, ignore_case=ignore_case)
         matches: list[Match] = []
-        with self._found(ref), self._volume.child(_folder(session), label="").open(ref) as stream:
-            found = find_lines(
-                search, blocks(stream), ref, deadline(), start=require_count("offset", offset), again=True
-            )
+        with _reading(ref), self._session_volume(session).open(ref) as stream:
+            require_count("offset", offset)
+            require_count("limit", limit, 1)
+            found = find_lines(compiled, blocks(stream), ref, deadline(), start=offset, again=True)
             try:
-                matches.extend(itertools.islice(found, require_count("limit", limit, 1) + 1))
+                matches.extend(itertools.islice(found, limit + 1))  # One more shows that there are more.
             except OutOfTime:
                 return GrepResult(matches, truncated=True, timed_out=True)
         return GrepResult(matches[:limit], truncated=len(matches) > limit)
 
     def delete_session(self, session: str) -> None:
-        """Erase a session's outputs."""
+        """Erase all of a chat's outputs for good. It is no error if there are none.
+
+        Args:
+            session: The chat's id.
+
+        Raises:
+            InvalidArgumentError: The session is empty, or not text.
+        """
         folder = _folder(session)
         with contextlib.suppress(NotFoundError):
-            for entry in [*filter(_is_ours, self._volume.list(folder)), *self._volume.leftovers(folder)]:
+            outputs = [entry for entry in self._volume.list(folder) if _is_output(entry)]
+            for entry in [*outputs, *self._volume.leftovers(folder)]:
                 with contextlib.suppress(NotFoundError):
                     self._volume.delete(entry.key)
         self._drop_if_empty(folder)
 
     def sweep(self, now: datetime | None = None, *, dry_run: bool = False) -> SweepReport:
-        """Delete what is past retention, then the oldest until the cap holds."""
-        cutoff = timestamp(now) - limit(self._config.retention_days, DAY)
-        candidates, problems = [], []
-        for folder in self._volume.list():
-            if folder.kind == "folder" and _FOLDER.fullmatch(folder.key):
-                try:
-                    entries = self._volume.list(folder.key)
-                except NotFoundError:
-                    continue
-                except StorageError as error:
-                    problems.append(str(error))
-                    continue
-                candidates += [Candidate(each.key, each.size, each.modified) for each in entries if _is_ours(each)]
-        # A deletion that a power cut undoes is made again by the next sweep.
-        hasty = self._volume.child("", durable=False)
+        """Delete outputs older than `spill.retention_days`, then the oldest until `spill.max_total_mb` holds.
+
+        In a home that is shared with Echo Agent, its limits apply wherever they keep more.
+
+        Args:
+            now: The moment from which ages are counted, with a time zone. By default, the present.
+            dry_run: Whether only to report what would be deleted.
+
+        Returns:
+            What was deleted, what is kept, and any problems.
+
+        Raises:
+            InvalidArgumentError: `now` is not a datetime with a time zone.
+        """
+        moment = timestamp(now)
+        problems: list[str] = []
+        try:
+            max_age, max_bytes = self._sweep_limits()
+        except ConfigError as error:
+            problems.append(str(error))
+            max_age = max_bytes = math.inf
+        candidates = self._candidates(problems)
+        unsynced = self._volume.child("", durable=False)  # What a power cut brings back goes in the next sweep.
         report = evict(
             candidates,
-            lambda each: hasty.delete(each.key),
+            lambda each: unsynced.delete(each.key),
             dry_run=dry_run,
             problems=problems,
-            cutoff=cutoff,
-            max_bytes=limit(self._config.max_total_mb, MB),
+            cutoff=moment - max_age,
+            max_bytes=max_bytes,
         )
-        for emptied in () if dry_run else {key.partition("/")[0] for key in report.deleted}:
-            self._drop_if_empty(emptied)
+        if not dry_run:
+            for folder in {posixpath.dirname(key) for key in report.deleted}:
+                self._drop_if_empty(folder)
         return report
+
+    def _sweep_limits(self) -> tuple[float, float]:
+        """The greatest age in seconds, and the greatest size in bytes."""
+        days = limit(self._config.retention_days)
+        megabytes = limit(self._config.max_total_mb)
+        if self._layout.config.storage.url is None:  # Echo Agent writes to no bucket.
+            theirs = echo_agent_limits(self._layout)
+            days = max(days, theirs.spill_days)
+            megabytes = max(megabytes, theirs.spill_mb)
+        return days * DAY, megabytes * MB
+
+    def _candidates(self, problems: list[str]) -> list[Candidate]:
+        """Every session's outputs. A folder that cannot be listed is added to `problems`."""
+        candidates = []
+        for folder in self._volume.list():
+            if folder.kind != "folder" or not _FOLDER.fullmatch(folder.key):
+                continue
+            try:
+                entries = self._volume.list(folder.key)
+            except NotFoundError:
+                continue
+            except StorageError as error:
+                problems.append(str(error))
+                continue
+            candidates += [Candidate(each.key, each.size, each.modified) for each in entries if _is_output(each)]
+        return candidates
+
+    def _session_volume(self, session: str) -> Volume:
+        return self._volume.child(_folder(session), label="")
 
     def _drop_if_empty(self, folder: str) -> None:
         with contextlib.suppress(StorageError):
             self._volume.child("", durable=False).delete(folder)
 
-    @contextlib.contextmanager
-    def _found(self, ref: str) -> Iterator[None]:
-        missing = NotFoundError(f"This chat has no saved output {quoted(ref)}. Check the ref, or run the tool again.")
-        if not isinstance(ref, str) or not _REF.fullmatch(ref):
-            raise missing
-        try:
-            yield
-        except (NotFoundError, InvalidPathError):
-            raise missing from None
+
+@contextlib.contextmanager
+def _reading(ref: str) -> Iterator[None]:
+    """Give one answer for a ref that is malformed, swept or another chat's."""
+    missing = NotFoundError(f"This chat has no saved output {quoted(ref)}. Check the ref, or run the tool again.")
+    if not isinstance(ref, str) or not _REF.fullmatch(ref):
+        raise missing
+    try:
+        yield
+    except (NotFoundError, InvalidPathError):
+        raise missing from None
 
 
 def _folder(session: str) -> str:
     return "session-" + session_hash(session)[:12]
 
 
-def _is_ours(entry: Entry) -> object:
-    return entry.kind == "file" and _REF.fullmatch(entry.key, len("session-123456789012/"))
+def _new_ref(tool: str) -> str:
+    require_text("The tool's name", tool, empty=True)
+    name = re.sub(r"[^A-Za-z0-9._-]+", "_", tool[:64]) or "tool"
+    return f"{os.urandom(4).hex()}-{name}.txt"
 
 
-def _utf8(output: str | bytes | Iterable[str | bytes]) -> Iterator[bytes]:
-    """Valid UTF-8 in chunks of about a block, however small or large the parts are."""
-    if not isinstance(output, Iterable):
-        raise InvalidArgumentError(f"An output must be text, or an iterable of text, not {quoted(output)}.")
-    decoder, batch = codecs.getincrementaldecoder("utf-8")("replace"), bytearray()
-    for part in (output,) if isinstance(output, str | bytes) else output:
-        if not isinstance(part, str | bytes):
-            raise InvalidArgumentError(f"The parts of an output must be text or bytes, not {quoted(part)}.")
-        for start in range(0, len(part), BLOCK):
-            piece = part[start : start + BLOCK]
-            batch += (well_formed(piece) if isinstance(piece, str) else decoder.decode(piece)).encode()
-            if len(batch) >= BLOCK:
-                yield bytes(batch)
-                batch.clear()
-    yield bytes(batch) + decoder.decode(b"", final=True).encode()
+def _is_output(entry: Entry) -> bool:
+    return entry.kind == "file" and _KEY.fullmatch(entry.key) is not None
+
+
+def _first_character(data: bytes) -> int:
+    """Where the first whole character starts, in UTF-8 that was cut at any byte."""
+    for index, byte in enumerate(data[:_LONGEST_CHARACTER]):
+        if not 0x80 <= byte <= 0xBF:  # Those only continue a character.
+            return index
+    return 0

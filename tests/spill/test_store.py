@@ -194,3 +194,13 @@ def test_a_sweep_deletes_only_its_own_the_expired_and_then_the_oldest(tmp_path, 
     gone = {key.removeprefix("data/spill/") for key, _ in before.items() - snapshot(root).items()}
     assert gone - {key.partition("/")[0] for key in expected} == set(expected)
     assert spill.sweep(now).deleted == ()
+
+
+@pytest.mark.parametrize("max_bytes", [100, 6000])
+@pytest.mark.parametrize("max_file_mb", [0.001, 1])
+def test_without_a_reader_the_notice_gives_the_ref_and_names_no_tool(on_disk, max_bytes, max_file_mb):
+    layout = on_disk(spill={"max_file_mb": max_file_mb})
+    shown = SpillStore(layout).offload("chat", "exec", "line\n" * 2000, max_bytes=max_bytes, reader=None)
+    (file,) = layout.spill_dir.glob("*/*")
+    assert file.name in shown and "read_spill" not in shown and "None" not in shown
+    assert len(shown) <= max_bytes
