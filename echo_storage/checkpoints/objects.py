@@ -2,145 +2,200 @@
 
 import contextlib
 import hashlib
-import os
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, NamedTuple
 
-from echo_storage.checkpoints import packs
+from echo_storage.checkpoints import packs, paths
 from echo_storage.errors import CorruptError, NewerFormatError, StorageError
 from echo_storage.units import MB
-from echo_storage.volume import Volume
+from echo_storage.volume import Entry, Volume
 
-PACK_BYTES = 16 * MB  # It is built in memory, and rewritten whole when some of it is dropped.
+PACK_BYTES = 16 * MB  # A pack is built in memory, and rewritten whole when some of it is dropped.
 MAX_OBJECT_BYTES = 1024 * MB
-_MARK = ".damaged"
-_SCANS = 100  # After so many look-ups, a table is cheaper than scanning the indexes.
+_LOOKUPS_BEFORE_TABLE = 100  # After so many, building a table is cheaper than searching the indexes.
+_MAX_OPEN_PACKS = 32
 
+# A pack's name, an offset and a length. A plain tuple, since the table has one for every object stored.
 _Place = tuple[str, int, int]
 
 
+class _Copy(NamedTuple):
+    frame: bytes
+    data: bytes
+
+
 class Objects:
-    """A `dry` one stores nothing, and remembers only what is needed to read trees back."""
+    """What is `put` waits in memory until a pack is full, and is taken back at `close` unless it was committed.
+
+    A `dry` one writes nothing, and remembers only what is needed to read trees back.
+
+    Attributes:
+        packs: Every pack, by name.
+        indexes: The index of each pack whose index can be read.
+        damaged: The packs that new checkpoints must not rely on. What is sound in them can still be read.
+        added_bytes: How much this operation has stored.
+    """
 
     def __init__(self, volume: Volume, *, dry: bool = False) -> None:
         import zstandard
 
-        self._volume, self._dry, self._zstd = volume, dry, zstandard
+        self._volume = volume
+        self._dry = dry
+        self._zstd = zstandard
         self._compress = zstandard.ZstdCompressor(level=1).compress
         self._decompress = zstandard.ZstdDecompressor().decompress
-        listed = {entry.key: entry for entry in volume.list() if entry.kind == "file"}
-        self.packs = {key: entry for key, entry in listed.items() if packs.NAME.fullmatch(key)}
-        self.damaged = {key for key in self.packs if key + _MARK in listed}
+        self.packs: dict[str, Entry] = {}
         self.indexes: dict[str, bytes] = {}
-        for key, entry in self.packs.items():
-            try:
-                self.indexes[key] = packs.read_index(volume, entry)
-            except NewerFormatError:
-                raise
-            except CorruptError:
-                self.damaged.add(key)
+        self.damaged: set[str] = set()
         self.added_bytes = 0
-        self._pending: dict[bytes, bytes] = {}
-        self._pending_bytes = self._lookups = 0
+        self._pending: dict[bytes, bytes] = {}  # Frames that are in no pack yet, by digest.
+        self._pending_bytes = 0
         self._uncommitted: list[str] = []
+        self._lookups = 0
         self._table: dict[bytes, _Place] | None = None
         self._streams: dict[str, IO[bytes]] = {}
+        self._read_indexes()
 
     def put(self, data: bytes, *, structure: bool = False) -> bytes:
-        """Store `data` unless a sound pack has it, and return its digest."""
+        """Store `data` unless a sound pack has it, and return its digest. A dry run keeps only `structure`."""
         digest = hashlib.sha256(data).digest()
-        if (structure or not self._dry) and digest not in self._pending and self._locate(digest) is None:
-            self.add_frame(digest, self._compress(data))
+        wanted = structure or not self._dry
+        if wanted and digest not in self._pending and self._locate(digest) is None:
+            self._add_frame(digest, self._compress(data))
         return digest
 
-    def add_frame(self, digest: bytes, frame: bytes) -> None:
-        self._pending[digest] = frame
-        self._pending_bytes += len(frame) + packs.INDEX_ENTRY.size
-        self.added_bytes += len(frame) + packs.INDEX_ENTRY.size
-        if self._pending_bytes >= PACK_BYTES:
-            self.flush()
+    def get(self, digest: bytes) -> bytes:
+        return self._sound_copy(digest).data
 
-    def flush(self) -> None:
-        if self._dry or not self._pending:
-            return
-        key = os.urandom(16).hex() + ".pack"
-        self.packs[key] = self._volume.put(key, packs.encode(self._pending), if_absent=True)
-        self._uncommitted.append(key)
-        self.indexes[key] = packs.read_index(self._volume, self.packs[key])
-        if self._table is not None:
-            self._table.update(self._places(key))
-        self._pending, self._pending_bytes = {}, 0
+    def store_again(self, digest: bytes) -> None:
+        """Copy an object into a new pack, so that its old one can be dropped."""
+        self._add_frame(digest, self._sound_copy(digest).frame)
 
     def commit(self) -> None:
         """Make all that was put durable, because something is about to point at it."""
-        self.flush()
+        self._write_pack()
         self._uncommitted.clear()
 
+    def roll_back(self) -> None:
+        """Take back all that was put since the last commit."""
+        self._pending = {}
+        self._pending_bytes = 0
+        while self._uncommitted:
+            with contextlib.suppress(StorageError):  # An unused pack is reclaimed by the next prune.
+                self.drop(self._uncommitted.pop())
+
     def close(self) -> None:
-        """Take back the packs of an operation that failed."""
+        self.roll_back()
         for stream in self._streams.values():
             stream.close()
-        for key in self._uncommitted:
-            with contextlib.suppress(StorageError):
-                self._volume.delete(key)
-
-    def get(self, digest: bytes) -> bytes:
-        return self.frame(digest)[1]
-
-    def frame(self, digest: bytes) -> tuple[bytes, bytes]:
-        """An object as stored and as it was put, from the first copy that is sound."""
-        for frame in self._copies(digest):
-            with contextlib.suppress(self._zstd.ZstdError):
-                sized = 0 <= self._zstd.frame_content_size(frame) <= MAX_OBJECT_BYTES
-                if sized and hashlib.sha256(data := self._decompress(frame)).digest() == digest:
-                    return frame, data
-        raise CorruptError(f"The stored object {digest.hex()[:12]} is damaged or missing. Run verify().")
 
     def audit(self) -> None:
         """Check every pack. A damaged one is marked, so that later checkpoints store its content afresh."""
-        for key, entry in self.packs.items():
-            if key in self.indexes and not packs.is_sound(self._volume, entry):
-                if key not in self.damaged and not self._dry:
-                    self._volume.put(key + _MARK, b"")
-                self.damaged.add(key)
-                self._table = None
+        for name in self.indexes:
+            if packs.is_sound(self._volume, self.packs[name]):
+                continue
+            if name not in self.damaged and not self._dry:
+                self._volume.put(paths.damage_mark(name), b"")
+            self.damaged.add(name)
+            self._table = None
 
-    def drop(self, key: str) -> None:
-        if stream := self._streams.pop(key, None):
+    def drop(self, name: str) -> None:
+        """Delete a pack that nothing needs."""
+        if stream := self._streams.pop(name, None):
             stream.close()
-        # Nothing points at a dropped pack, so it may come back after a power cut.
-        hasty = self._volume.child("", durable=False)
-        hasty.delete(key)
-        hasty.erase(key + _MARK)
-        del self.packs[key], self.indexes[key]
-        self.damaged.discard(key)
+        unsynced = self._volume.child("", durable=False)  # It does no harm if it comes back after a power cut.
+        unsynced.delete(name)
+        del self.packs[name]
+        self.indexes.pop(name, None)
+        self.damaged.discard(name)
         self._table = None
+        unsynced.erase(paths.damage_mark(name))
+
+    def total_bytes(self) -> int:
+        return sum(pack.size for pack in self.packs.values())
+
+    def _read_indexes(self) -> None:
+        files = {entry.key: entry for entry in self._volume.list() if entry.kind == "file"}
+        for name, entry in files.items():
+            if not paths.PACK_NAME.fullmatch(name):
+                continue
+            self.packs[name] = entry
+            if paths.damage_mark(name) in files:
+                self.damaged.add(name)
+            try:
+                self.indexes[name] = packs.read_index(self._volume, entry)
+            except NewerFormatError:
+                raise
+            except CorruptError:
+                self.damaged.add(name)
+
+    def _add_frame(self, digest: bytes, frame: bytes) -> None:
+        size = len(frame) + packs.INDEX_ENTRY.size
+        self._pending[digest] = frame
+        self._pending_bytes += size
+        self.added_bytes += size
+        if self._pending_bytes >= PACK_BYTES:
+            self._write_pack()
+
+    def _write_pack(self) -> None:
+        if self._dry or not self._pending:
+            return
+        name = paths.new_pack_name()
+        self.packs[name] = self._volume.put(name, packs.encode(self._pending), if_absent=True)
+        self._uncommitted.append(name)
+        self.indexes[name] = packs.read_index(self._volume, self.packs[name])
+        if self._table is not None:
+            self._table.update(self._places_in(name))
+        self._pending = {}
+        self._pending_bytes = 0
 
     def _locate(self, digest: bytes) -> _Place | None:
-        if self._table is None:
-            self._lookups += 1
-            sound = [key for key in self.indexes if key not in self.damaged]
-            if self._lookups < _SCANS:
-                return next(((key, *found) for key in sound if (found := packs.find(self.indexes[key], digest))), None)
-            self._table = {digest: place for key in sound for digest, place in self._places(key)}
+        """Where an object is, among the packs that are not damaged."""
+        if self._table is not None:
+            return self._table.get(digest)
+        self._lookups += 1
+        sound = [name for name in self.indexes if name not in self.damaged]
+        if self._lookups < _LOOKUPS_BEFORE_TABLE:
+            for name in sound:
+                if span := packs.find(self.indexes[name], digest):
+                    return name, span.offset, span.length
+            return None
+        self._table = {}
+        for name in sound:
+            self._table.update(self._places_in(name))
         return self._table.get(digest)
 
-    def _places(self, key: str) -> Iterator[tuple[bytes, _Place]]:
-        return ((digest, (key, offset, size)) for digest, offset, size in packs.entries(self.indexes[key]))
+    def _places_in(self, name: str) -> dict[bytes, _Place]:
+        return {digest: (name, offset, length) for digest, offset, length in packs.entries(self.indexes[name])}
 
-    def _copies(self, digest: bytes) -> Iterator[bytes]:
+    def _sound_copy(self, digest: bytes) -> _Copy:
+        for frame in self._frames(digest):
+            try:
+                if not 0 <= self._zstd.frame_content_size(frame) <= MAX_OBJECT_BYTES:
+                    continue  # A damaged header could ask for any amount of memory.
+                data = self._decompress(frame)
+            except self._zstd.ZstdError:
+                continue
+            if hashlib.sha256(data).digest() == digest:
+                return _Copy(frame, data)
+        raise CorruptError(f"The stored object {digest.hex()[:12]} is damaged or missing. Run verify().")
+
+    def _frames(self, digest: bytes) -> Iterator[bytes]:
+        """Every stored copy of an object: the likeliest first, and in the end those in damaged packs too."""
         if digest in self._pending:
             yield self._pending[digest]
         if place := self._locate(digest):
             yield self._read(*place)
-        for key, index in self.indexes.items():
-            if found := packs.find(index, digest):
-                yield self._read(key, *found)
+        for name, index in self.indexes.items():
+            if span := packs.find(index, digest):
+                yield self._read(name, span.offset, span.length)
 
-    def _read(self, key: str, offset: int, size: int) -> bytes:
-        if key not in self._streams:
-            if len(self._streams) >= 32:
-                self._streams.pop(next(iter(self._streams))).close()
-            self._streams[key] = self._volume.open(key)
-        self._streams[key].seek(offset)
-        return self._streams[key].read(min(size, self.packs[key].size))
+    def _read(self, name: str, offset: int, length: int) -> bytes:
+        if name not in self._streams:
+            if len(self._streams) >= _MAX_OPEN_PACKS:
+                oldest = next(iter(self._streams))
+                self._streams.pop(oldest).close()
+            self._streams[name] = self._volume.open(name)
+        stream = self._streams[name]
+        stream.seek(offset)
+        return stream.read(min(length, self.packs[name].size))  # A damaged index may give any length.

@@ -1,23 +1,34 @@
-"""The pack file: compressed objects, then their index, then a footer with the version and a checksum."""
+"""The pack file: a zstd frame for each object, then their index, then a footer, then the SHA-256 of all that."""
 
 import hashlib
-import re
 import struct
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from echo_storage.errors import CorruptError
 from echo_storage.records import check_version
 from echo_storage.volume import Entry, Volume, blocks
 
-NAME = re.compile(r"[0-9a-f]{32}\.pack")
 INDEX_ENTRY = struct.Struct("<32sII")  # An object's SHA-256, and its frame's offset and length.
-_FOOTER = struct.Struct("<IH8s")  # How many objects, the version, the magic. The SHA-256 of all before it follows.
-_MAGIC, _VERSION, _CHECKSUM = b"ECHOPACK", 1, 32
-OVERHEAD = _FOOTER.size + _CHECKSUM
+_FOOTER = struct.Struct("<IH8s")  # How many objects, the version, the magic.
+_MAGIC = b"ECHOPACK"
+_VERSION = 1
+_CHECKSUM_BYTES = 32
+_TAIL_BYTES = 4096  # Enough for the footer and a small index, so that most packs take one read.
+OVERHEAD = _FOOTER.size + _CHECKSUM_BYTES
+
+
+class Span(NamedTuple):
+    """Where a frame lies in its pack."""
+
+    offset: int
+    length: int
 
 
 def encode(frames: dict[bytes, bytes]) -> bytes:
-    index, offset = [], 0
+    """A pack of frames, which are given by their objects' digests."""
+    index = []
+    offset = 0
     for digest, frame in frames.items():
         index.append(INDEX_ENTRY.pack(digest, offset, len(frame)))
         offset += len(frame)
@@ -26,31 +37,47 @@ def encode(frames: dict[bytes, bytes]) -> bytes:
 
 
 def read_index(volume: Volume, pack: Entry) -> bytes:
-    tail = volume.read(pack.key, max(pack.size - 4096, 0))
-    count, version, magic = _FOOTER.unpack_from(tail, -OVERHEAD) if len(tail) >= OVERHEAD else (0, 0, b"")
-    size = count * INDEX_ENTRY.size
-    if magic != _MAGIC or size + OVERHEAD > pack.size or (version != _VERSION and not is_sound(volume, pack)):
-        raise CorruptError(f"{volume.show(pack.key)} is damaged: its index cannot be read.")
-    check_version(version, _VERSION, volume.show(pack.key))
-    if size + OVERHEAD <= len(tail):
-        return tail[-size - OVERHEAD : -OVERHEAD]
-    return volume.read(pack.key, pack.size - size - OVERHEAD, size)
+    """The index as it is stored. `entries` and `find` read it."""
+    name = volume.show(pack.key)
+    damaged = f"{name} is damaged: its index cannot be read."
+    tail = volume.read(pack.key, max(pack.size - _TAIL_BYTES, 0))
+    if len(tail) < OVERHEAD:
+        raise CorruptError(damaged)
+    count, version, magic = _FOOTER.unpack_from(tail, -OVERHEAD)
+    index_bytes = count * INDEX_ENTRY.size
+    from_end = index_bytes + OVERHEAD
+    if magic != _MAGIC or from_end > pack.size:
+        raise CorruptError(damaged)
+    if version != _VERSION and not is_sound(volume, pack):  # A flipped bit must not pass for a newer format.
+        raise CorruptError(damaged)
+    check_version(version, _VERSION, name)
+    if from_end <= len(tail):
+        return tail[-from_end:-OVERHEAD]
+    return volume.read(pack.key, pack.size - from_end, index_bytes)
 
 
 def entries(index: bytes) -> Iterator[tuple[bytes, int, int]]:
+    """Each object's digest, offset and length. Plain tuples, since a prune goes through every object stored."""
     return INDEX_ENTRY.iter_unpack(index)
 
 
-def find(index: bytes, digest: bytes) -> tuple[int, int] | None:
-    at = index.find(digest)
-    return INDEX_ENTRY.unpack_from(index, at)[1:] if at >= 0 and at % INDEX_ENTRY.size == 0 else None
+def find(index: bytes, digest: bytes) -> Span | None:
+    position = index.find(digest)
+    if position < 0 or position % INDEX_ENTRY.size:
+        return None
+    _, offset, length = INDEX_ENTRY.unpack_from(index, position)
+    return Span(offset, length)
 
 
 def is_sound(volume: Volume, pack: Entry) -> bool:
-    digest, left, rest = hashlib.sha256(), pack.size - _CHECKSUM, b""
+    """Whether the whole pack matches its checksum."""
+    computed = hashlib.sha256()
+    recorded = b""
+    body_left = max(pack.size - _CHECKSUM_BYTES, 0)
     with volume.open(pack.key) as stream:
         for block in blocks(stream):
-            body = block[: max(left, 0)]
-            digest.update(body)
-            left, rest = left - len(body), rest + block[len(body) :]
-    return digest.digest() == rest
+            body = block[:body_left]
+            computed.update(body)
+            body_left -= len(body)
+            recorded += block[len(body) :]
+    return computed.digest() == recorded

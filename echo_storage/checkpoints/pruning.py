@@ -1,173 +1,179 @@
-"""Dropping checkpoints, and giving back the space of what none of the rest needs."""
+"""Which checkpoints go: first by the count of one workspace's, then by the size of all.
+
+Dropping a checkpoint is cheap. Finding out which objects are still needed, a *collection*, reads every tree.
+"""
 
 from collections.abc import Iterable
 
 from echo_storage.checkpoints import packs, trees
-from echo_storage.checkpoints.catalog import rank
-from echo_storage.checkpoints.objects import PACK_BYTES
+from echo_storage.checkpoints.catalog import Manifest
+from echo_storage.checkpoints.repacking import Repacker, has_too_many_small_packs
 from echo_storage.checkpoints.repository import Repository
-from echo_storage.checkpoints.roots import ScanRoots
+from echo_storage.checkpoints.roots import ScanRoots, is_missing, workspace_key
 from echo_storage.errors import AccessDeniedError, CorruptError
-from echo_storage.names import digest
 from echo_storage.retention import Candidate, SweepReport, plan_eviction
 from echo_storage.units import MB, limit
 
-_MAX_SMALL_PACKS = 48  # Every operation reads each pack's index.
-_GROWTH = 1.5  # Garbage is looked for once the packs have grown by this much, so its cost is spread thin.
-_BOOKKEEPING_BYTES = 256
+_GROWTH = 1.5  # A collection is due once the packs have grown by this much, so its cost is spread thin.
+_BOOKKEEPING_BYTES = 256  # For each workspace, beside its stat cache.
 
 
 class Pruner:
-    """A `thorough` one gives back every byte. Any other does the costly part only now and then, or at the cap."""
+    """One prune. A `thorough` one gives back every byte. Any other collects only now and then, or at the size cap.
 
-    def __init__(self, repository: Repository, roots: ScanRoots, *, thorough: bool) -> None:
-        self._repository, self._objects, self._roots, self._thorough = repository, repository.objects, roots, thorough
+    `just_restored` is the id of a checkpoint that stays, on top of the count.
+    """
+
+    def __init__(
+        self, repository: Repository, roots: ScanRoots, *, thorough: bool, just_restored: str | None = None
+    ) -> None:
+        self._repository = repository
+        self._objects = repository.objects
+        self._roots = roots
+        self._thorough = thorough
+        self._just_restored = just_restored
         listing = repository.catalog.listing()
-        self._kept, self._doubts = listing.manifests, listing.unreadable
+        self._kept = listing.manifests  # From the last to go to the first. To begin with, that is the newest first.
+        self._doubts = listing.unreadable  # Why it is not known which objects are needed.
         self._problems: list[str] = []
         self._deleted: list[str] = []
-        newest = {each.workspace: each.id for each in reversed(self._kept)}
-        # Or a run of restores would push out the only checkpoint that has a state.
-        newest_own = {each.workspace: each.id for each in reversed(self._kept) if each.kind == "host"}
-        self._spared = {*newest.values(), *newest_own.values(), *repository.being_restored()}
+        self._latest = _latest_of_each_workspace(self._kept)
+        self._untouchable = repository.being_restored()
+        if just_restored:
+            self._untouchable.add(just_restored)
 
     def run(self, *, evict: bool = True) -> SweepReport:
+        """Without `evict`, every checkpoint stays, and only unused space is given back."""
         if not evict:
-            self._spared = {each.id for each in self._kept}
-        config, before = self._roots.config, self._size(self._pack_bytes())
-        own = {each.id: 0 for each in self._kept if each.workspace == self._roots.workspace}
-        self._evict(own, max_count=limit(config.max_snapshots_per_workspace))
-        cap, pack_bytes = limit(config.max_total_size_mb, MB), self._pack_bytes()
-        over = self._size(pack_bytes) > cap
-        if self._thorough or self._is_due(over):
+            self._untouchable = {manifest.id for manifest in self._kept}
+        size_before = self._size(self._objects.total_bytes())
+        self._apply_count()
+        cap = limit(self._roots.config.max_total_size_mb, MB)
+        pack_bytes = self._objects.total_bytes()
+        is_over_cap = self._size(pack_bytes) > cap
+        if is_over_cap:
+            self._let_missing_workspaces_go_first()
+        if not self._doubts and (self._thorough or self._is_collection_due(is_over_cap=is_over_cap)):
             try:
-                pack_bytes = self._collect(cap, exact=self._thorough or over)
+                pack_bytes = self._collect(cap, exact=self._thorough or is_over_cap)
             except CorruptError as error:
                 self._doubts.append(str(error))
-        after = self._size(pack_bytes)
-        doubts = [f"No space was reclaimed, as it is not known what is needed: {doubt}" for doubt in self._doubts]
-        return SweepReport(
-            tuple(self._deleted), max(before - after, 0), after, (*dict.fromkeys(self._problems), *doubts)
-        )
+        size_after = self._size(pack_bytes)
+        problems = list(dict.fromkeys(self._problems))
+        problems += [f"No space was reclaimed, as it is not known what is needed: {doubt}" for doubt in self._doubts]
+        return SweepReport(tuple(self._deleted), max(size_before - size_after, 0), size_after, tuple(problems))
 
-    def _is_due(self, over: bool) -> bool:
+    def _apply_count(self) -> None:
+        workspace = self._roots.workspace
+        if is_missing(workspace):
+            return  # Its disk may be unmounted, and checkpoints of nothing must not push out the real ones.
+        own = [manifest.id for manifest in self._kept if manifest.workspace == workspace]
+        counted = {checkpoint_id: 0 for checkpoint_id in own if checkpoint_id != self._just_restored}
+        self._evict(counted, max_count=limit(self._roots.config.max_snapshots_per_workspace))
+
+    def _let_missing_workspaces_go_first(self) -> None:
+        """Even their latest checkpoints may go, after their older ones and before any of a workspace that is there."""
+        others = {manifest.workspace for manifest in self._kept} - {self._roots.workspace}
+        missing = set(filter(is_missing, others))
+        present = [manifest for manifest in self._kept if manifest.workspace not in missing]
+        absent = [manifest for manifest in self._kept if manifest.workspace in missing]
+        latest = [manifest for manifest in absent if manifest.id in self._latest]
+        older = [manifest for manifest in absent if manifest.id not in self._latest]
+        self._kept = present + latest + older
+        self._latest -= {manifest.id for manifest in latest}
+
+    def _is_spared(self, checkpoint_id: str) -> bool:
+        return checkpoint_id in self._latest or checkpoint_id in self._untouchable
+
+    def _is_collection_due(self, *, is_over_cap: bool) -> bool:
         ledger = self._repository.ledger
-        grown = self._pack_bytes() > _GROWTH * ledger["collected_bytes"] + MB
-        small = sum(entry.size < PACK_BYTES // 2 for entry in self._objects.packs.values())
-        droppable = any(each.id not in self._spared for each in self._kept)
-        return small > _MAX_SMALL_PACKS or (over and droppable) or (ledger["dropped"] and (over or grown))
+        if has_too_many_small_packs(self._objects):
+            return True
+        if is_over_cap:
+            return ledger["dropped"] or not all(self._is_spared(manifest.id) for manifest in self._kept)
+        return ledger["dropped"] and self._objects.total_bytes() > _GROWTH * ledger["collected_bytes"] + MB
 
     def _evict(self, sizes: dict[str, int], **caps: float) -> None:
-        """`sizes` is by id, the newest first."""
-        candidates = [Candidate(key, size, -age, key in self._spared) for age, (key, size) in enumerate(sizes.items())]
+        """Drop checkpoints until the `caps` hold. `sizes` is by id, from the last to go to the first."""
+        candidates = [
+            Candidate(checkpoint_id, size, modified=-position, spared=self._is_spared(checkpoint_id))
+            for position, (checkpoint_id, size) in enumerate(sizes.items())
+        ]
         for doomed in plan_eviction(candidates, **caps):
             try:
-                drop(self._repository, doomed.key)
+                self._repository.drop(doomed.key)
             except AccessDeniedError as error:
                 self._problems.append(str(error))
-                self._spared.add(doomed.key)
+                self._untouchable.add(doomed.key)
                 continue
             self._deleted.append(doomed.key)
-            self._kept = [each for each in self._kept if each.id != doomed.key]
+            self._kept = [manifest for manifest in self._kept if manifest.id != doomed.key]
 
     def _collect(self, cap: float, *, exact: bool) -> int:
-        """Drop checkpoints until the cap holds, and repack. Returns the size of the packs."""
-        if self._doubts:
-            return self._pack_bytes()
-        stored = {
-            digest: size + packs.INDEX_ENTRY.size
+        """Drop checkpoints until the size cap holds, and repack. Returns the size of the packs."""
+        object_sizes = {
+            digest: length + packs.INDEX_ENTRY.size
             for index in self._objects.indexes.values()
-            for digest, _, size in packs.entries(index)
+            for digest, _, length in packs.entries(index)
         }
-        needs = self._needs(stored)
-        sizes = {each.id: each.own_bytes + sum(stored[digest] for digest in needs[each.id]) for each in self._kept}
-        fixed = self._cache_bytes() + packs.OVERHEAD * len(self._objects.packs)
-        count = len(self._kept)
-        self._evict(sizes, max_bytes=cap - fixed)
-        if len(self._kept) < count:
-            needs = self._needs(stored)  # One that could not be dropped may need what a dropped one was charged for.
-        live = set().union(*needs.values())
+        charges = self._charges(object_sizes)
+        sizes = {
+            manifest.id: manifest.own_bytes + sum(object_sizes[digest] for digest in charges[manifest.id])
+            for manifest in self._kept
+        }
+        fixed_bytes = self._cache_bytes() + packs.OVERHEAD * len(self._objects.packs)
+        self._evict(sizes, max_bytes=cap - fixed_bytes)
+        if len(self._kept) < len(sizes):
+            # One that could not be dropped may need what a dropped one was charged for.
+            charges = self._charges(object_sizes)
+        needed: set[bytes] = set().union(*charges.values())
         if self._repository.dry:
-            return sum(stored[digest] for digest in live) + packs.OVERHEAD * bool(live)
-        self._repack(live, exact=exact)
+            needed_bytes = sum(object_sizes[digest] for digest in needed)
+            return needed_bytes + packs.OVERHEAD if needed else 0
+        self._problems += Repacker(self._repository, needed).run(exact=exact)
         self._drop_orphaned_caches()
-        return self._pack_bytes()
+        return self._objects.total_bytes()
 
-    def _needs(self, stored: dict[bytes, int]) -> dict[str, set[bytes]]:
-        """Each object goes to the checkpoint that would be the last to need it."""
-        needs: dict[str, set[bytes]] = {}
-        seen, claimed = set[tuple[str, str]](), set[bytes]()
-        for each in sorted(self._kept, key=lambda each: each.id not in self._spared):
-            found = {digest for _, digest in trees.reachable(self._objects, [each.files, each.extras], seen)}
-            needs[each.id] = (found | {bytes.fromhex(each.skipped)}) - claimed
-            if not needs[each.id] <= stored.keys():
-                raise CorruptError(f"{each.id} is damaged. Run verify(), and delete it.")
-            claimed |= needs[each.id]
-        return needs
-
-    def _repack(self, live: set[bytes], *, exact: bool) -> None:
-        objects = self._objects
-        merge = sum(entry.size < PACK_BYTES // 2 for entry in objects.packs.values()) > _MAX_SMALL_PACKS
-        doomed, safe = [], set[bytes]()
-        for key in sorted(objects.indexes, key=lambda key: -objects.packs[key].size):
-            size = objects.packs[key].size
-            entries = list(packs.entries(objects.indexes[key]))
-            waste = sum(length for digest, _, length in entries if digest not in live or digest in safe)
-            if key in objects.damaged or waste > (0 if exact else size // 4) or (merge and size < PACK_BYTES // 2):
-                doomed.append(key)
-            else:
-                safe.update(digest for digest, _, _ in entries)
-        collections = self._repository.ledger["collections"] + bool(doomed)
-        self._repository.note(collections=collections)
-        self._rewrite(doomed, live - safe)
-        self._repository.note(dropped=False, collected_bytes=self._pack_bytes())
-        self._problems += [
-            f"{key} is kept: its index cannot be read." for key in objects.packs.keys() - objects.indexes.keys()
-        ]
-
-    def _rewrite(self, doomed: Iterable[str], wanted: set[bytes]) -> None:
-        """Copy what is wanted into new packs. An old one goes as soon as its content is safe, to spare the disk."""
-        objects, emptied, committed = self._objects, [], self._objects.added_bytes
-        for key in doomed:
-            for each, _, _ in packs.entries(objects.indexes[key]):
-                if each in wanted:
-                    objects.add_frame(each, objects.frame(each)[0])
-                    wanted.remove(each)
-            emptied.append(key)
-            if objects.added_bytes - committed >= 4 * PACK_BYTES:
-                self._retire(emptied)
-                committed = objects.added_bytes
-        self._retire(emptied)
-
-    def _retire(self, keys: list[str]) -> None:
-        self._objects.commit()
-        while keys:
-            self._objects.drop(keys.pop())
+    def _charges(self, object_sizes: dict[bytes, int]) -> dict[str, set[bytes]]:
+        """By id, what dropping each checkpoint in turn would free: an object is charged to the last to need it."""
+        spared = [manifest for manifest in self._kept if self._is_spared(manifest.id)]
+        droppable = [manifest for manifest in self._kept if not self._is_spared(manifest.id)]
+        charges = {}
+        visited = trees.Visited()
+        charged: set[bytes] = set()
+        for manifest in spared + droppable:
+            refs = [manifest.files, manifest.extras]
+            digests = {digest for _, digest in trees.reachable(self._objects, refs, visited)}
+            digests.add(bytes.fromhex(manifest.skipped))
+            digests -= charged
+            if not digests <= object_sizes.keys():
+                raise CorruptError(f"{manifest.id} is damaged. Run verify(), and delete it.")
+            charges[manifest.id] = digests
+            charged |= digests
+        return charges
 
     def _drop_orphaned_caches(self) -> None:
-        wanted = {digest(each.workspace or "") for each in self._kept}
-        for entry in self._repository.caches.list():
-            if entry.kind == "file" and entry.key not in wanted and packs.NAME.fullmatch(entry.key + ".pack"):
-                self._repository.caches.delete(entry.key)
-
-    def _pack_bytes(self) -> int:
-        return sum(entry.size for entry in self._objects.packs.values())
+        in_use = {workspace_key(manifest.workspace) for manifest in self._kept}
+        for key in self._repository.stat_caches():
+            if key not in in_use:
+                self._repository.caches.delete(key)
 
     def _cache_bytes(self) -> int:
         return sum(entry.size + _BOOKKEEPING_BYTES for entry in self._repository.caches.list())
 
     def _size(self, pack_bytes: int) -> int:
-        return pack_bytes + self._cache_bytes() + sum(each.own_bytes for each in self._kept)
+        return pack_bytes + self._cache_bytes() + sum(manifest.own_bytes for manifest in self._kept)
 
 
-def drop(repository: Repository, checkpoint_id: str) -> None:
-    repository.catalog.check_droppable(checkpoint_id)
-    if not repository.dry:
-        # The latest id is remembered first, so that it is never given out again.
-        latest = (
-            {"retired": checkpoint_id}
-            if repository.catalog.ids()[0] == checkpoint_id and rank(checkpoint_id) > rank(repository.ledger["retired"])
-            else {}
-        )
-        repository.note(dropped=True, **latest)
-        repository.catalog.drop(checkpoint_id)
+def _latest_of_each_workspace(newest_first: Iterable[Manifest]) -> set[str]:
+    """The id of its newest, and of the newest that the host made.
+
+    Without the second, a run of restores would push out the only checkpoint that has a state.
+    """
+    newest: dict[str | None, str] = {}
+    newest_by_host: dict[str | None, str] = {}
+    for manifest in newest_first:
+        newest.setdefault(manifest.workspace, manifest.id)
+        if manifest.kind == "host":
+            newest_by_host.setdefault(manifest.workspace, manifest.id)
+    return {*newest.values(), *newest_by_host.values()}

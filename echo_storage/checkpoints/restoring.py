@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,140 +10,195 @@ import attrs
 from echo_storage.checkpoints import create, trees
 from echo_storage.checkpoints.applying import CHANGED, Applier, Outcome
 from echo_storage.checkpoints.catalog import Manifest
-from echo_storage.checkpoints.plan import Step, entry, plan
-from echo_storage.checkpoints.repository import Repository
+from echo_storage.checkpoints.databases import is_echo_agents
+from echo_storage.checkpoints.plan import Planner, Step
+from echo_storage.checkpoints.repository import Repository, UnfinishedRestore
 from echo_storage.checkpoints.results import Restore
-from echo_storage.checkpoints.roots import DATABASE, ScanRoots
+from echo_storage.checkpoints.roots import DATABASE, Extra, ScanRoots
 from echo_storage.checkpoints.scan import Scan, Scanner
-from echo_storage.checkpoints.trees import Item
-from echo_storage.checkpoints.verifying import check_checkpoint
-from echo_storage.errors import BusyError, CorruptError, NotFoundError, quoted
+from echo_storage.checkpoints.trees import Item, kind_of
+from echo_storage.checkpoints.verifying import check_checkpoint, check_content
+from echo_storage.errors import BusyError, CorruptError, NotFoundError, StorageError, quoted
 from echo_storage.progress import progress_bar
 from echo_storage.volume import LocalVolume
 
 
 class Request(NamedTuple):
+    """What the caller asked to have back. Without `paths`, it is all the files."""
+
     paths: list[str] | None
     memory: bool
     database: bool
 
 
 class _Job(NamedTuple):
-    """Steps on one volume. `extra` is their name among the extras, or "" for the workspace's files."""
+    """The steps on one volume: those for the workspace's files, or those for the `extra` of that name."""
 
     volume: LocalVolume
     steps: list[Step]
-    extra: str = ""
+    extra: str | None = None
 
 
 class Restorer:
+    """One restore of the `target` checkpoint. With a dry repository it only reports what it would do."""
+
     def __init__(self, repository: Repository, roots: ScanRoots, target: Manifest, request: Request) -> None:
-        self._repository, self._objects, self._roots = repository, repository.objects, roots
-        self._target, self._request = target, request
-        self._load = functools.partial(trees.load_differences, repository.objects)
-        self._undo = self._interrupted()
+        self._repository = repository
+        self._objects = repository.objects
+        self._roots = roots
+        self._target = target
+        self._request = request
+        self._undo = self._undo_of_interrupted_run()
+        self._is_resumed = self._undo is not None
 
     def run(self, *, progress: bool) -> Restore:
-        state, outcome = self._repository.catalog.state(self._target), Outcome()
-        self._objects.audit()
+        state = self._repository.catalog.state(self._target)
+        self._objects.audit()  # Before the scan, so that the undo checkpoint relies on no damaged pack.
         if self._objects.damaged and self._request.paths is None:
             check_checkpoint(self._repository, self._target, extras=False)
         scan = Scanner(self._repository, self._roots).run(database=self._request.database)
-        jobs = list(self._jobs(scan))
-        if self._undo:
-            jobs = [job._replace(steps=[self._if_held(job, step) for step in job.steps]) for job in jobs]
+        jobs = [*self._plan_files(scan), *self._plan_extras(scan)]
+        if self._is_resumed:
+            jobs = [self._keeping_later_edits(job) for job in jobs]
         self._verify(jobs)
         if self._repository.dry:
-            for job in jobs:
-                for step in job.steps:
-                    outcome.add(job.volume.show(step.key), step)
+            outcome = _predict(jobs)
+            undo = None
         else:
-            self._apply(scan, jobs, outcome, progress)
-        undo = create.describe(self._objects, self._undo) if self._undo and not self._repository.dry else None
-        return Restore(
-            state, undo, sorted(outcome.written), sorted(outcome.removed), dict(sorted(outcome.kept.items()))
-        )
+            self._begin(scan)
+            outcome = self._apply(jobs, progress=progress)
+            self._repository.end_restore(self._roots.key)
+            undo = create.describe(self._objects, self._taken_undo())
+        kept = dict(sorted(outcome.kept.items()))
+        return Restore(state, undo, sorted(outcome.written), sorted(outcome.removed), kept)
 
-    def _apply(self, scan: Scan, jobs: list[_Job], outcome: Outcome, progress: bool) -> None:
-        repository, key, resumed = self._repository, self._roots.key, self._undo is not None
-        if self._undo is None:
-            label = f"Before restoring {self._target.id}"
-            self._undo = create.record(repository, self._roots, scan, kind="undo", label=label, state=b"null")
-            repository.begin_restore(key, self._target.id, self._undo.id, self._request._asdict())
-        else:
-            for leftover in scan.temporary:
-                jobs[0].volume.erase(leftover)
-        with progress_bar(progress, "Restore", "changes", sum(len(job.steps) for job in jobs)) as advance:
-            try:
-                # Live databases go first: one that stays locked then stops a restore that has changed nothing.
-                for live, job in itertools.product((True, False), jobs):
-                    steps = [step for step in job.steps if step.rewinds_database == live]
-                    Applier(repository, job.volume, functools.partial(self._save_database, job)).run(
-                        steps, outcome, advance
-                    )
-            except BusyError:
-                if not (resumed or outcome.written or outcome.removed):
-                    repository.end_restore(key)
-                raise
-        repository.end_restore(key)
-
-    def _interrupted(self) -> Manifest | None:
+    def _undo_of_interrupted_run(self) -> Manifest | None:
         """The undo checkpoint of this same restore, if it was begun and not finished."""
-        begun = self._repository.restoring(self._roots.key)
-        if begun and (begun["target"], begun["request"]) == (self._target.id, self._request._asdict()):
+        unfinished = self._repository.unfinished_restore(self._roots.key)
+        if unfinished and unfinished.target == self._target.id and unfinished.request == self._request._asdict():
             with contextlib.suppress(NotFoundError, CorruptError):
-                return self._repository.catalog.read(begun["undo"])
+                return self._repository.catalog.read(unfinished.undo)
         return None
 
-    def _jobs(self, scan: Scan) -> Iterator[_Job]:
-        for path in self._request.paths or ():
+    def _plan_files(self, scan: Scan) -> Iterator[_Job]:
+        paths = self._request.paths
+        for path in paths or ():
             if not any(trees.item_at(self._objects, ref, path) for ref in (scan.files, self._target.files)):
                 raise NotFoundError(f"{quoted(path)} is neither in {self._target.id} nor in the workspace.")
         if files := self._roots.files():
-            only = None if self._request.paths is None else set(self._request.paths)
-            yield _Job(files[0], plan(self._load, scan.files, self._target.files, only))
-        current, target = (trees.load_tree(self._objects, ref) for ref in (scan.extras, self._target.extras))
-        for name, (volume, key) in self._roots.extras().items():
-            old, new = current.get(name), target.get(name)
-            if self._request.database if name == DATABASE else self._request.memory:
-                if new and new.kind in ("folder", "link"):
-                    raise CorruptError(f"{self._target.id} is damaged: its {name} is not a file.")
-                if name == DATABASE and old and not (new and new.kind == "database"):
-                    yield _Job(volume, [Step(key, old, new, "is not in that checkpoint")], name)
-                else:
-                    yield _Job(volume, list(entry(self._load, key, old, new)), name)
-            elif self._target.kind == "undo" and old != new and (name != DATABASE or (new and new.has_content)):
-                flag = "database" if name == DATABASE else "memory"
-                yield _Job(volume, [Step(key, old, new, f"is shared, and is taken back only with {flag}=True")], name)
+            only = None if paths is None else set(paths)
+            yield _Job(files.volume, self._planner(files.volume).for_trees(scan.files, self._target.files, only))
 
-    def _if_held(self, job: _Job, step: Step) -> Step:
-        """On a second run, what was written since the first is not in the undo checkpoint."""
-        if step.kept or not step.old or step.old.kind == "folder":
-            return step
-        held = self._in_undo(job, step.key)
-        return step if held and held.same_content(step.old) else step._replace(kept=CHANGED)
+    def _plan_extras(self, scan: Scan) -> Iterator[_Job]:
+        current = trees.load_tree(self._objects, scan.extras)
+        target = trees.load_tree(self._objects, self._target.extras)
+        for name, extra in self._roots.extras().items():
+            yield _Job(extra.volume, self._plan_extra(name, extra, current.get(name), target.get(name)), name)
+
+    def _plan_extra(self, name: str, extra: Extra, old: Item | None, new: Item | None) -> list[Step]:
+        is_database = name == DATABASE
+        is_requested = self._request.database if is_database else self._request.memory
+        if is_requested:
+            if kind_of(new) in ("folder", "link"):
+                raise CorruptError(f"{self._target.id} is damaged: its {name} is not a file.")
+            if is_database and old and kind_of(new) != "database":  # The main database is never removed.
+                return [Step(extra.key, old, new, "is not in that checkpoint")]
+            return list(self._planner(extra.volume).for_item(extra.key, old, new))
+        # Whoever restores an undo checkpoint expects everything back, so they are told what needs a flag.
+        could_be_restored = not is_database or (new is not None and new.has_content)
+        if self._target.kind == "undo" and old != new and could_be_restored:
+            flag = "database" if is_database else "memory"
+            return [Step(extra.key, old, new, f"is shared, and is taken back only with {flag}=True")]
+        return []
+
+    def _planner(self, volume: LocalVolume) -> Planner:
+        return Planner(self._objects, functools.partial(is_echo_agents, volume))
+
+    def _keeping_later_edits(self, job: _Job) -> _Job:
+        """What was written after the interrupted run is not in its undo checkpoint, so it must stay."""
+        steps = []
+        for step in job.steps:
+            replaced = None if step.kept else step.old
+            if replaced and replaced.kind != "folder" and not self._undo_holds(job, step.key, replaced):
+                step = step._replace(kept=CHANGED)
+            steps.append(step)
+        return job._replace(steps=steps)
 
     def _verify(self, jobs: list[_Job]) -> None:
-        """Read all that will be written, and the undo's copy of all that will go."""
-        for step in (step for job in jobs for step in job.steps if not step.kept):
-            for item in (step.new,) if self._repository.dry else (step.new, step.old):
-                if item and item.has_content:
-                    for _ in trees.content(self._objects, item):
-                        pass
+        """Read all that will be written, and the undo checkpoint's copy of all that will go."""
+        for job in jobs:
+            for step in job.steps:
+                if step.kept:
+                    continue
+                check_content(self._objects, step.new)
+                if not self._repository.dry:  # A dry scan stores no content.
+                    check_content(self._objects, step.old)
 
-    def _save_database(self, job: _Job, key: str, item: Item) -> None:
+    def _begin(self, scan: Scan) -> None:
+        """Take the undo checkpoint and record the restore, or clear up after the run that did."""
+        if not self._is_resumed:
+            label = f"Before restoring {self._target.id}"
+            self._undo = create.record(self._repository, self._roots, scan, kind="undo", label=label, state=b"null")
+            record = UnfinishedRestore(self._target.id, self._undo.id, self._request._asdict())
+            self._repository.begin_restore(self._roots.key, record)
+        elif files := self._roots.files():
+            for leftover in scan.temporary:
+                files.volume.erase(leftover)
+
+    def _apply(self, jobs: list[_Job], *, progress: bool) -> Outcome:
+        # Live databases go first: one that stays locked then stops a restore that has changed nothing.
+        rewinds = [job._replace(steps=[step for step in job.steps if step.rewinds_database]) for job in jobs]
+        others = [job._replace(steps=[step for step in job.steps if not step.rewinds_database]) for job in jobs]
+        outcome = Outcome()
+        with progress_bar(progress, "Restore", "changes", sum(len(job.steps) for job in jobs)) as advance:
+            try:
+                for job in rewinds + others:
+                    applier = Applier(self._repository, job.volume, functools.partial(self._save_database, job))
+                    applier.run(job.steps, outcome, advance)
+            except BusyError:
+                if not (self._is_resumed or outcome.written or outcome.removed):
+                    self._abandon()
+                raise
+        return outcome
+
+    def _abandon(self) -> None:
+        """Nothing has changed, so there is nothing to undo, and retries must not pile up undo checkpoints."""
+        self._repository.end_restore(self._roots.key)
+        with contextlib.suppress(StorageError):
+            self._repository.drop(self._taken_undo().id)
+
+    def _save_database(self, job: _Job, key: str, last_content: Item) -> None:
         """Put rows committed since the scan into the undo checkpoint."""
-        assert self._undo
-        if (held := self._in_undo(job, key)) and held.same_content(item):
+        if self._undo_holds(job, key, last_content):
             return
-        field = "extras" if job.extra else "files"
-        amended = trees.with_item(self._objects, getattr(self._undo, field), job.extra or key, item)
-        self._undo = attrs.evolve(self._undo, **{field: amended})  # type: ignore[arg-type]
+        undo = self._taken_undo()
+        if job.extra:
+            self._undo = attrs.evolve(undo, extras=trees.with_item(self._objects, undo.extras, job.extra, last_content))
+        else:
+            self._undo = attrs.evolve(undo, files=trees.with_item(self._objects, undo.files, key, last_content))
         self._objects.commit()
         self._repository.catalog.amend(self._undo)
-        self._repository.caches.erase(self._roots.key)  # It points at the copy that was just replaced.
-        self._repository.note(dropped=True)
+        # The scan's image of the database is now unused, and the stat cache points at it.
+        self._repository.caches.erase(self._roots.key)
+        self._repository.ledger["dropped"] = True
+        self._repository.save_ledger()
 
-    def _in_undo(self, job: _Job, key: str) -> Item | None:
-        assert self._undo
-        return trees.item_at(self._objects, self._undo.extras if job.extra else self._undo.files, job.extra or key)
+    def _undo_holds(self, job: _Job, key: str, item: Item) -> bool:
+        undo = self._taken_undo()
+        if job.extra:
+            held = trees.item_at(self._objects, undo.extras, job.extra)
+        else:
+            held = trees.item_at(self._objects, undo.files, key)
+        return held is not None and held.same_content(item)
+
+    def _taken_undo(self) -> Manifest:
+        assert self._undo, "The undo checkpoint is taken before anything is changed."
+        return self._undo
+
+
+def _predict(jobs: list[_Job]) -> Outcome:
+    outcome = Outcome()
+    for job in jobs:
+        for step in job.steps:
+            outcome.add(job.volume.show(step.key), step)
+    return outcome

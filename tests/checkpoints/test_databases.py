@@ -240,6 +240,7 @@ def test_a_locked_database_stops_a_restore_before_it_changes_anything(store, pro
         with pytest.raises(BusyError):
             store.restore(taken)
         assert (project / "a").read_text() == "new"
+        assert store.list() == [taken]
         live.execute("INSERT INTO t VALUES (2)").execute("COMMIT")
         assert store.restore(taken).written == ["a", "m.db"]
 
@@ -252,3 +253,40 @@ def test_an_undo_says_what_it_takes_back_only_on_request(layout, store):
         assert "database=True" in store.restore(undo).kept["<home>/echo_agent.db"]
         store.restore(undo, database=True)
         assert live.execute("SELECT x FROM t").fetchall() == [(1,)]
+
+
+@pytest.mark.parametrize("in_use", [True, False])
+def test_a_wal_database_whose_page_size_has_changed_is_rewound(store, project, in_use):
+    path = project / "app.db"
+    connect(path, "PRAGMA journal_mode=WAL; CREATE TABLE t(x); INSERT INTO t(rowid, x) VALUES (7, 1)").close()
+    made = store.create()
+    resize = "PRAGMA journal_mode=DELETE; PRAGMA page_size=16384; VACUUM; PRAGMA journal_mode=WAL;"
+    with closing(connect(path, resize + "INSERT INTO t VALUES (2)")) as live:
+        if not in_use:
+            live.close()
+        result = store.restore(made)
+        assert (result.written, result.kept) == (["app.db"], {})
+        assert values(live) == [1] if in_use else store.diff(made) == []
+    with closing(connect(path)) as again:
+        assert again.execute("SELECT rowid, x FROM t").fetchall() == [(7, 1)]
+        assert values(again, "PRAGMA page_size") == [16384 if in_use else 4096]
+        assert values(again, "PRAGMA journal_mode") == ["wal"]
+        store.restore(result.undo)
+        assert values(again) == [1, 2]
+
+
+def test_a_folder_named_like_a_side_file_outlives_the_database(store, project):
+    plant(project, {"notes-shm/a": "mine"})
+    made = store.create()
+    connect(project / "notes", "CREATE TABLE t(x)").close()
+    assert store.restore(made).removed == ["notes"]
+    assert (project / "notes-shm/a").read_text() == "mine"
+
+
+def test_a_diff_compares_a_database_that_is_ignored_now(store, project):
+    with closing(connect(project / "app.db", "PRAGMA journal_mode=WAL; CREATE TABLE t(x)")) as live:
+        made = store.create()
+        plant(project, {".gitignore": "app.db*"})
+        assert [each.path for each in store.diff(made)] == [".gitignore"]
+        live.execute("INSERT INTO t VALUES (1)")
+        assert [each.path for each in store.diff(made)] == [".gitignore", "app.db"]

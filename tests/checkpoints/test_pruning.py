@@ -100,7 +100,7 @@ def test_a_foreign_file_among_the_scratch_files_stays(layout, store):
 
 
 def test_many_files_in_many_packs_are_stored_once_and_survive_a_repack(store, layout, project, monkeypatch):
-    for module in ("objects", "pruning"):
+    for module in ("objects", "repacking"):
         monkeypatch.setattr(f"echo_storage.checkpoints.{module}.PACK_BYTES", 20_000)
     tree = {f"{index}": os.urandom(16 if index < 300 else 10_000) for index in range(400)}
     plant(project, {f"{copy}/{name}": data for copy in "ab" for name, data in tree.items()})
@@ -116,3 +116,33 @@ def test_many_files_in_many_packs_are_stored_once_and_survive_a_repack(store, la
     shutil.rmtree(project)
     store.restore(second)
     assert snapshot(project) == before and store.verify() == []
+
+
+def test_restores_keep_to_the_count_with_their_target_on_top(on_disk, project):
+    store = CheckpointStore(on_disk(checkpoint={"max_snapshots_per_workspace": 2}))
+    target = take(store, project)
+    latest = take(store, project)
+    undos = [store.restore(target).undo for _ in range(3)]
+    assert store.list() == [undos[-1], latest, target]
+
+
+def test_a_missing_workspace_s_checkpoints_go_first_but_only_at_the_size_cap(on_disk, project, tmp_path):
+    layout = on_disk(checkpoint={"max_total_size_mb": 1})
+    store = CheckpointStore(layout)
+    other = CheckpointStore(Layout(layout.home, tmp_path / "other"))
+    oldest = take(store, project, 200_000)
+    theirs = [take(other, tmp_path / "other", 300_000) for _ in range(2)]
+    shutil.rmtree(tmp_path / "other")
+    assert store.prune().deleted == ()
+    second = take(store, project, 300_000)
+    assert other.list() == [theirs[1]]
+    third = take(store, project, 300_000)
+    assert store.list(all_workspaces=True) == [third, second, oldest]
+
+
+def test_checkpoints_of_an_unmounted_workspace_do_not_push_out_the_real_ones(on_disk, project):
+    store = CheckpointStore(on_disk(checkpoint={"max_snapshots_per_workspace": 1}))
+    real = take(store, project)
+    shutil.rmtree(project)
+    store.create()
+    assert store.restore(real).written == ["data"]

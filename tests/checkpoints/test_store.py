@@ -308,3 +308,25 @@ def test_a_diff_too_large_to_show_is_summed_up(store, project):
         "Was a file of 2,000,000 bytes; is a file of 2 bytes.\n",
         "The changes spread over more than 5,000 lines.\n",
     ]
+
+
+def test_a_diff_compares_what_the_checkpoint_holds_and_a_new_one_would_leave_out(on_disk, project):
+    store = CheckpointStore(on_disk(checkpoint={"max_file_size_mb": 0.001}))
+    names = ["a.ini", "same.ini", "grown", "out/deep/edited", "out/gone", "out/same", "was/inner"]
+    plant(project, dict.fromkeys(names, "good\n"))
+    made = store.create()
+    (project / "out/gone").unlink()
+    shutil.rmtree(project / "was")
+    plant(project, {".gitignore": "*.ini\nout/\nwas\n", "grown": "x" * 2000, "out/new": "", "was": ""})
+    plant(project, {"a.ini": "ruined\n", "out/deep/edited": "evil\n"})
+    changes = {each.path: each for each in store.diff(made)}
+    assert {path: each.status for path, each in changes.items()} == {
+        ".gitignore": "added",
+        "a.ini": "modified",
+        "grown": "modified",
+        "out/deep/edited": "modified",
+        "out/gone": "removed",
+        "was": "modified",
+        "was/inner": "removed",
+    }
+    assert changes["a.ini"].patch.endswith("-good\n+ruined\n")
