@@ -8,12 +8,14 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
-from echo_storage.commands import checkpoint, home
+from echo_storage.commands.declaration import Command
 from echo_storage.commands.output import show
 from echo_storage.commands.parser import parser
 from echo_storage.display import printable
 from echo_storage.errors import NotFoundError, StorageError
 from echo_storage.layout import Layout
+
+_INTERRUPTED = 130  # What a shell reports after Ctrl-C.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -23,12 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        layout = Layout(getattr(options, "home", None), getattr(options, "workspace", "."))
-        _check_named_folders(layout, options)
-        outcome = options.run(layout, options)
-        if outcome:
-            show(outcome, as_json=hasattr(options, "json"))
-        return int(bool(outcome and outcome.failed))
+        return _run(options.command, options)
     except StorageError as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
     except BrokenPipeError:
@@ -37,13 +34,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         print(f"error: {error.strerror}", file=sys.stderr)
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
     return 1
 
 
-def _check_named_folders(layout: Layout, options: Namespace) -> None:
-    """A mistyped folder must not pass for a sound, empty one."""
-    if options.run is not home.init and layout.workspace and not layout.workspace.is_dir():
+def _run(command: Command, options: Namespace) -> int:
+    layout = Layout(getattr(options, "home", None), getattr(options, "workspace", "."))
+    # A mistyped folder must not pass for a sound, empty one.
+    if command.needs_workspace and layout.workspace and not layout.workspace.is_dir():
         raise NotFoundError(f"The workspace {layout.workspace} is not a folder.")
-    if options.run in (home.check, checkpoint.verify) and hasattr(options, "home") and not layout.home.is_dir():
+    if command.needs_home and "home" in options and not layout.home.is_dir():
         raise NotFoundError(f"The home {layout.home} is not a folder. To make it, run init.")
+
+    outcome = command.run(layout, options)
+    if outcome is None:
+        return 0
+    show(outcome, as_json="json" in options)
+    return 1 if outcome.failed else 0

@@ -11,7 +11,7 @@ from echo_storage.display import Shown, printable
 
 
 class Outcome(NamedTuple):
-    """`lines` are for a person. Without them, `value` shows its own table."""
+    """`value` is what `--json` prints. `lines` are for a person; without them, `value` shows its own table."""
 
     value: Any
     lines: list[str] | None = None
@@ -20,7 +20,8 @@ class Outcome(NamedTuple):
 
 def show(outcome: Outcome, *, as_json: bool) -> None:
     if as_json:
-        print(json.dumps(outcome.value, default=_plain, indent=1, ensure_ascii=sys.stdout.encoding != "utf-8"))
+        needs_escapes = sys.stdout.encoding != "utf-8"
+        print(json.dumps(outcome.value, default=_json_form, indent=1, ensure_ascii=needs_escapes))
     elif outcome.lines is None and isinstance(outcome.value, Shown):
         print(outcome.value._table().text())
     else:
@@ -28,12 +29,12 @@ def show(outcome: Outcome, *, as_json: bool) -> None:
     sys.stdout.flush()
 
 
-def watched() -> bool:
-    """Whether to draw progress bars."""
+def wants_progress() -> bool:
+    """Progress bars are for a person at a terminal."""
     return sys.stderr.isatty()
 
 
-def _plain(value: Any) -> object:
+def _json_form(value: Any) -> object:
     if attrs.has(type(value)):
         return attrs.asdict(value, recurse=False)
     return value.isoformat() if isinstance(value, datetime) else str(value)

@@ -1,9 +1,11 @@
 """The command that serves the tools."""
 
 import os
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
+from typing import NamedTuple
 
 from echo_storage.artifacts import ArtifactStore
+from echo_storage.commands.declaration import command, option
 from echo_storage.layout import Layout
 from echo_storage.spaces import AgentSpace, OrgSpace, PersonalSpace, SpaceRouter
 from echo_storage.spaces.kinds import Declared
@@ -11,17 +13,48 @@ from echo_storage.state.audit import AuditLog
 from echo_storage.tools import Toolbox
 
 
+class _MountOption(NamedTuple):
+    name: str
+    folder: str
+
+
+def _mount(text: str) -> _MountOption:
+    name, _, folder = text.partition("=")
+    if not folder:
+        raise ArgumentTypeError("give NAME=DIR")
+    return _MountOption(name, folder)
+
+
+@command(
+    option("--agent", metavar="NAME", required=True),
+    option("--user", metavar="ID", help="adds the personal space /User"),
+    option("--mount", metavar="NAME=DIR", type=_mount, action="append", default=[], help="a writable folder"),
+    option("--org", metavar="NAME", action="append", default=[], help="a read-only org space"),
+)
 def mcp(layout: Layout, options: Namespace) -> None:
     """Serve the file and report tools over MCP, on standard input and output."""
     import asyncio
 
     from echo_storage.integrations.mcp import serve
 
-    mounts = [OrgSpace(name, directory=folder, writable=True) for name, folder in options.mount]
-    spaces: list[Declared] = [AgentSpace(), *[PersonalSpace()] * (options.user is not None)]
-    if taken := next((each for each in mounts if each.name.casefold() == "workspace"), None):
-        spaces[0] = AgentSpace(taken.name, directory=taken.directory)
-        mounts.remove(taken)
-    files = SpaceRouter(layout, options.agent, options.user, spaces=[*spaces, *mounts, *map(OrgSpace, options.org)])
+    files = SpaceRouter(layout, options.agent, options.user, spaces=_spaces(options))
     session = f"mcp-{os.urandom(8).hex()}"
-    asyncio.run(serve(Toolbox(session, files=files, artifacts=ArtifactStore(layout), audit=AuditLog(layout))))
+    tools = Toolbox(session, files=files, artifacts=ArtifactStore(layout), audit=AuditLog(layout))
+    asyncio.run(serve(tools))
+
+
+def _spaces(options: Namespace) -> list[Declared]:
+    """A mount that is called Workspace takes the place of the agent's own space."""
+    mounts = list(options.mount)
+    workspace = next((mount for mount in mounts if mount.name.casefold() == "workspace"), None)
+    spaces: list[Declared] = []
+    if workspace:
+        mounts.remove(workspace)
+        spaces.append(AgentSpace(workspace.name, directory=workspace.folder))
+    else:
+        spaces.append(AgentSpace())
+    if options.user is not None:
+        spaces.append(PersonalSpace())
+    spaces += [OrgSpace(mount.name, directory=mount.folder, writable=True) for mount in mounts]
+    spaces += [OrgSpace(name) for name in options.org]
+    return spaces

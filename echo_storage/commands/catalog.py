@@ -1,0 +1,36 @@
+"""Every command, in the order of the help. To add one, declare it with `@command` and list it here."""
+
+from echo_storage.commands import checkpoint, home, org, serving
+from echo_storage.commands.declaration import Command, Group
+
+COMMANDS: tuple[Command | Group, ...] = (
+    home.init,
+    home.usage,
+    home.check,
+    home.sweep,
+    Group(
+        "checkpoint",
+        "Take, compare, restore and drop checkpoints.",
+        commands=(
+            checkpoint.create,
+            checkpoint.list_checkpoints,
+            checkpoint.diff,
+            checkpoint.restore,
+            checkpoint.prune,
+            checkpoint.verify,
+            checkpoint.export,
+        ),
+    ),
+    Group(
+        "org",
+        "Look after an org space by hand.",
+        arguments=(org.SPACE_KEY,),
+        commands=(
+            org.ls,
+            org.put,
+            org.get,
+            org.rm,
+        ),
+    ),
+    serving.mcp,
+)
