@@ -8,23 +8,32 @@ from echo_storage.spaces import SpaceRouter
 from echo_storage.state.audit import AuditLog
 from echo_storage.tools.declaration import as_mapping
 from echo_storage.tools.results import ToolResult
+from echo_storage.tools.values import MAX_EXACT_INTEGER
 
 log = logging.getLogger("echo_storage")
 
-_MAX_CHARS, _MAX_ARGUMENTS = 300, 20
+_MAX_CHARS = 300
+_MAX_ARGUMENTS = 20
 
 
 class Auditor:
-    def __init__(self, audit: AuditLog, session: str, files: SpaceRouter | None) -> None:
+    """`session` is the chat's id as the host gave it, and `session_key` the key that the stores are given."""
+
+    def __init__(self, audit: AuditLog, session: str, session_key: str, files: SpaceRouter | None) -> None:
         self._audit = audit
-        self._who = {"session": session, "agent": files and files.agent, "user": files and files.user}
+        self._caller = {
+            "session": session,
+            "session_key": session_key,
+            "agent": files.agent if files else None,
+            "user": files.user if files else None,
+        }
 
     def record(self, tool: object, arguments: object, result: ToolResult, seconds: float) -> None:
         try:
             self._audit.append(
-                self._who,
-                tool=_cut(tool),
-                arguments=_arguments(arguments),
+                self._caller,
+                tool=_loggable(tool),
+                arguments=_loggable_arguments(arguments),
                 outcome=result.code if result.is_error else "ok",
                 seconds=round(seconds, 6),
             )
@@ -32,18 +41,20 @@ class Auditor:
             log.error("A call of %s is not in the audit log: %s", quoted(tool), error)
 
 
-def _arguments(raw: object) -> object:
+def _loggable_arguments(raw: object) -> object:
     try:
-        pairs = itertools.islice(as_mapping(raw).items(), _MAX_ARGUMENTS)
+        arguments = as_mapping(raw)
     except InvalidArgumentError:
-        return _cut(raw)
-    return {str(_cut(name)): _cut(value) for name, value in pairs}
+        return _loggable(raw)
+    first = itertools.islice(arguments.items(), _MAX_ARGUMENTS)
+    return {str(_loggable(name)): _loggable(value) for name, value in first}
 
 
-def _cut(value: object) -> object:
+def _loggable(value: object) -> object:
+    """Any value, as short and plain JSON."""
     if isinstance(value, str):
         return value if len(value) <= _MAX_CHARS else f"{value[:_MAX_CHARS]}… ({len(value):,} characters)"
-    if value is None or (isinstance(value, int) and abs(value) < 2**53):
+    if value is None or (isinstance(value, int) and abs(value) < MAX_EXACT_INTEGER):
         return value
     try:
         return quoted(value, _MAX_CHARS)

@@ -5,89 +5,127 @@ from typing import Annotated
 from echo_storage.artifacts import Artifact
 from echo_storage.spaces import FileCard
 from echo_storage.spaces.cards import ARTIFACT, CardStream, Pin, gone, open_pinned
-from echo_storage.text.clipping import inert_json
+from echo_storage.text.clipping import inert_json, size_of
 from echo_storage.tools.context import Context
 from echo_storage.tools.declaration import tool
 from echo_storage.tools.results import ToolResult
+from echo_storage.tools.wording import Mention, Wording
 from echo_storage.units import human_size
 
-_Id = Annotated[str, "The id that artifact_create gave."]
 _TAIL_BYTES = 200
-_NOTE_BYTES = 60
+_FOOTER_BYTES = 60
+
+_ID_DESCRIPTION = Mention("The id that artifact_create gave.", ("artifact_create",), otherwise="The report's id.")
+_ArtifactId = Annotated[str, _ID_DESCRIPTION]
+
+_PROMPT: dict[str, Wording] = {
+    "en": (
+        Mention(
+            "Build a long report with artifact_create, artifact_append for each part in order, then artifact_finalize.",
+            ("artifact_append", "artifact_finalize"),
+            otherwise="Start a long report with artifact_create.",
+        ),
+        Mention(" After an interruption, artifact_status says where to go on.", ("artifact_status",)),
+    ),
+    "zh": (
+        Mention(
+            "撰写长报告时，先调用 artifact_create，再按顺序用 artifact_append 追加各部分，最后调用 artifact_finalize。",
+            ("artifact_append", "artifact_finalize"),
+            otherwise="撰写长报告时，先调用 artifact_create。",
+        ),
+        Mention("中断后可用 artifact_status 查看从哪里继续。", ("artifact_status",)),
+    ),
+}
 
 
-@tool("Start a report that is too long for one call. Then append its parts, and finalize it.")
+@tool(
+    "Start a report that is too long for one call. Then append its parts, and finalize it.",
+    needs="artifacts",
+    prompt=_PROMPT,
+)
 def artifact_create(
-    box: Context,
+    context: Context,
     filename: Annotated[str, "The name that the user will see, such as 'report.md'."],
     title: Annotated[str, "A short title."] = "",
 ) -> ToolResult:
-    draft, most = box.artifacts.create(box.session, filename, title=title), box.artifacts.max_chunk_chars
-    size = f", at most {most} characters at a time" if most else ""
-    return ToolResult(f"Created the draft {draft.id}. Append to it from sequence 0{size}.")
+    draft = context.artifacts.create(context.session, filename, title=title)
+    text = f"Created the draft {draft.id}. Append to it from sequence 0"
+    if max_chars := context.artifacts.max_chunk_chars:
+        text += f", at most {max_chars} characters at a time"
+    return ToolResult(text + ".")
 
 
-@tool("Add the next part of a report. Repeating a call is safe.")
+@tool("Add the next part of a report. Repeating a call is safe.", needs="artifacts")
 def artifact_append(
-    box: Context,
-    artifact_id: _Id,
+    context: Context,
+    artifact_id: _ArtifactId,
     sequence: Annotated[int, "0 for the first part, then 1, 2 and so on."],
     content: Annotated[str, "The text, joined to the part before exactly as it is."],
 ) -> ToolResult:
-    return ToolResult(_describe(box.artifacts.append(box.session, artifact_id, content, sequence)))
+    report = context.artifacts.append(context.session, artifact_id, content, sequence)
+    return ToolResult(_describe(report))
 
 
-@tool("Finish a report and give it to the user.")
-def artifact_finalize(box: Context, artifact_id: _Id) -> ToolResult:
-    report = box.artifacts.finalize(box.session, artifact_id)
-    return ToolResult(
-        f"The user can now download {report.filename} ({human_size(report.size)}).", cards=(_card(box, report),)
-    )
+@tool("Finish a report and give it to the user.", needs="artifacts")
+def artifact_finalize(context: Context, artifact_id: _ArtifactId) -> ToolResult:
+    report = context.artifacts.finalize(context.session, artifact_id)
+    text = f"The user can now download {report.filename} ({human_size(report.size)})."
+    return ToolResult(text, cards=(_card(context, report),))
 
 
-@tool("See where a report stands, to go on after an interruption.", read_only=True)
+@tool("See where a report stands, to go on after an interruption.", needs="artifacts", read_only=True)
 def artifact_status(
-    box: Context, artifact_id: Annotated[str | None, "Leave it out to list this chat's reports."] = None
+    context: Context, artifact_id: Annotated[str | None, "Leave it out to list this chat's reports."] = None
 ) -> ToolResult:
     if artifact_id is None:
-        return _listing(box)
-    report = box.artifacts.get(box.session, artifact_id)
+        return ToolResult(_listing(context))
+    report = context.artifacts.get(context.session, artifact_id)
     if report.state == "final" or not report.size:
         return ToolResult(_describe(report))
-    with box.artifacts.open(box.session, artifact_id) as stream:
-        stream.seek(max(report.size - min(_TAIL_BYTES, box.budget // 16), 0))
-        return ToolResult(
-            f"{_describe(report)}\nIt ends with: {inert_json(stream.read(_TAIL_BYTES).decode(errors='ignore'))}"
-        )
+    return ToolResult(f"{_describe(report)}\nIt ends with: {inert_json(_tail(context, report))}")
 
 
-def open_card(box: Context, ref: str) -> CardStream:
-    report = box.artifacts.get(box.session, Pin.parse(ref).target)
-    if report.state != "final" or (card := _card(box, report)).ref != ref:
+def open_card(context: Context, ref: str) -> CardStream:
+    report = context.artifacts.get(context.session, Pin.parse(ref).target)
+    if report.state != "final":
         raise gone()
-    return open_pinned(card, [lambda: box.artifacts.open(box.session, report.id)])
+    card = _card(context, report)
+    if card.ref != ref:
+        raise gone()
+    return open_pinned(card, [lambda: context.artifacts.open(context.session, report.id)])
 
 
-def _card(box: Context, report: Artifact) -> FileCard:
+def _card(context: Context, report: Artifact) -> FileCard:
     pin = Pin(ARTIFACT, report.size, report.sha256 or "", report.id)
-    return FileCard(report.filename, f"artifact:{report.id}", pin, lambda ref: open_card(box, ref))
+    return FileCard(report.filename, f"artifact:{report.id}", pin, lambda ref: open_card(context, ref))
 
 
-def _listing(box: Context) -> ToolResult:
+def _tail(context: Context, report: Artifact) -> str:
+    tail_bytes = min(_TAIL_BYTES, context.budget // 16)  # It grows when it is escaped.
+    with context.artifacts.open(context.session, report.id) as stream:
+        stream.seek(max(report.size - tail_bytes, 0))
+        return stream.read(_TAIL_BYTES).decode(errors="ignore")
+
+
+def _listing(context: Context) -> str:
     """Drafts first and the newest first, since those are what a model resumes."""
-    reports = sorted(
-        box.artifacts.list(box.session), key=lambda each: (each.state == "draft", each.created), reverse=True
-    )
-    rows, room = list[str](), box.budget - _NOTE_BYTES
-    for row in map(_describe, reports):
-        if (room := room - len(row.encode()) - 1) < 0 and rows:
-            return ToolResult(
-                "\n".join([*rows, f"[And {len(reports) - len(rows)} older ones: ask for one by its id.]"])
-            )
+    reports = context.artifacts.list(context.session)
+    if not reports:
+        return "This chat has no artifacts."
+    room = context.budget - _FOOTER_BYTES
+    rows: list[str] = []
+    for report in sorted(reports, key=lambda report: (report.state == "draft", report.created), reverse=True):
+        row = _describe(report)
+        room -= size_of(row) + 1
+        if rows and room < 0:
+            rows.append(f"[And {len(reports) - len(rows)} older ones: ask for one by its id.]")
+            break
         rows.append(row)
-    return ToolResult("\n".join(rows) or "This chat has no artifacts.")
+    return "\n".join(rows)
 
 
 def _describe(report: Artifact) -> str:
-    following = f", next sequence {report.next_sequence}" * (report.state == "draft")
-    return f"{report.id}: {report.state}, {human_size(report.size)}{following}, {report.filename}"
+    facts = [report.state, human_size(report.size)]
+    if report.state == "draft":
+        facts.append(f"next sequence {report.next_sequence}")
+    return f"{report.id}: {', '.join(facts)}, {report.filename}"

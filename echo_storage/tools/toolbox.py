@@ -17,24 +17,40 @@ from echo_storage.spill import SpillStore
 from echo_storage.spill.preview import fits, preview
 from echo_storage.state.audit import AuditLog
 from echo_storage.text.clipping import shorten, well_formed
-from echo_storage.tools import prompt, reading, reports, spilled, writing
+from echo_storage.tools import reports
 from echo_storage.tools.auditing import Auditor
-from echo_storage.tools.context import Context
+from echo_storage.tools.catalog import offered_tools
+from echo_storage.tools.context import Context, Stores
 from echo_storage.tools.declaration import ToolSpec
-from echo_storage.tools.memory import Memory
+from echo_storage.tools.prompt import prompt_lines
 from echo_storage.tools.results import ToolResult
+from echo_storage.tools.state import ToolboxState
 
 MIN_RESULT_BYTES = 256
-_FILE_TOOLS = (
-    *(reading.ls, reading.glob, reading.grep, reading.read_file),
-    *(writing.write_file, writing.edit_file, writing.download_file, writing.move_file, writing.delete_file),
-)
-_SPILL_TOOLS = (spilled.read_spill,)
-_ARTIFACT_TOOLS = (reports.artifact_create, reports.artifact_append, reports.artifact_finalize, reports.artifact_status)
 
 
 class Toolbox:
-    """Tools for a model, over the stores that it is given. No bad call or storage failure raises."""
+    """The tools of one chat, over the stores that it is given.
+
+    Give the model `specs`, and pass each of its calls to `call`. A bad call or a storage failure comes back as an
+    error result, never as an exception. Several threads may call one toolbox at once.
+
+    Args:
+        session: The chat's id, which is any non-empty text. Spilled output and artifacts belong to it.
+        files: The spaces to work in. It adds the file tools, such as `read_file` and `write_file`.
+        spill: Where `offload` keeps long output. It adds `read_spill`.
+        artifacts: Where long reports are built. It adds the `artifact_` tools.
+        audit: A log that gets one record for each call.
+        on_card: Called with each card that a call gives the user. An exception in it is logged, and the call stands.
+        exclude: The names of tools to leave out. No description, prompt or result then tells the model to use them.
+        max_result_bytes: The most bytes of UTF-8 in a result's text, 256 or more. Longer results come in pages.
+        state: The `state` of this chat's previous toolbox, as a mapping or as JSON text.
+
+    Raises:
+        ConfigError: `exclude` names something that is not a tool, or `max_result_bytes` is too small.
+        InvalidArgumentError: `session` is empty or not text, or `state` did not come from a toolbox.
+        NewerFormatError: `state` came from a later release.
+    """
 
     def __init__(
         self,
@@ -51,89 +67,168 @@ class Toolbox:
     ) -> None:
         if not isinstance(max_result_bytes, int) or max_result_bytes < MIN_RESULT_BYTES:
             raise ConfigError(f"max_result_bytes must be a whole number, {MIN_RESULT_BYTES} or more.")
-        offered = ((files, _FILE_TOOLS), (spill, _SPILL_TOOLS), (artifacts, _ARTIFACT_TOOLS))
-        excluded = {exclude} if isinstance(exclude, str) else set(exclude)
-        for name in excluded - {tool.name for _, tools in offered for tool in tools}:
-            raise ConfigError(f"exclude names {quoted(name)}, which is not a tool.")
-        self._tools = {
-            tool.name: tool for store, tools in offered if store for tool in tools if tool.name not in excluded
-        }
-        self._files, self._spill, self._artifacts, self._on_card = files, spill, artifacts, on_card
-        self._audit = Auditor(audit, session, files) if audit else None
-        key = _session_key(require_text("The session", session), files.user if files else None)
-        self._context = Context(key, max_result_bytes, Memory(state), files, spill, artifacts)
+        self._stores = Stores(files, spill, artifacts)
+        self._tools = offered_tools(self._stores, exclude)
+        self._context = Context(
+            session=_session_key(require_text("The session", session), files.user if files else None),
+            budget=max_result_bytes,
+            offered=frozenset(self._tools),
+            state=ToolboxState(state),
+            stores=self._stores,
+        )
+        self._auditor = Auditor(audit, session, self.session, files) if audit else None
+        self._on_card = on_card
         # Parallel calls of one turn would otherwise take each other's writes for a stranger's.
-        self._writing = threading.Lock()
+        self._write_lock = threading.Lock()
 
     @property
     def session(self) -> str:
-        """The key that the stores are given: the chat's id, qualified by the router's user."""
+        """The key that the stores are given. Audit records have it as `session_key`.
+
+        Returns:
+            The chat's id, qualified by the router's user if it has one.
+        """
         return self._context.session
 
     @property
     def specs(self) -> Sequence[ToolSpec]:
-        return [tool.spec() for tool in self._tools.values()]
+        """What to tell the model about its tools.
+
+        Returns:
+            One spec for each tool that is offered, always in the same order.
+        """
+        return [tool.spec(self._context.offered) for tool in self._tools.values()]
 
     @property
     def created(self) -> Sequence[str]:
-        """The paths that this toolbox made, in order, as they are called now."""
-        return self._context.memory.created
+        """The files that the model made in this chat, and has not deleted.
+
+        Returns:
+            Their full paths, the oldest first. A file that the model moved is under its new path.
+        """
+        return self._context.state.created
 
     @property
     def state(self) -> dict[str, Any]:
-        """What it made and read, as plain JSON, for the next request's toolbox."""
-        return self._context.memory.state()
+        """What the model has made and read, to pass as `state` to this chat's next toolbox.
+
+        Returns:
+            Plain JSON, with the newest 10,000 paths that were made and the newest 10,000 that were read.
+        """
+        return self._context.state.to_record()
 
     def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
-        """Run a tool with a model's arguments, as a mapping or as JSON text."""
+        """Run a tool.
+
+        Args:
+            name: The name of one of `specs`.
+            arguments: The model's arguments, as a mapping or as JSON text. `"50"` is taken for 50, `"false"` for
+                false, and null for an argument that is left out.
+
+        Returns:
+            The result. An unknown tool, a bad argument or a storage failure gives one with `is_error` set.
+        """
         started = time.monotonic()
         try:
             result = self._run(name, arguments)
         except StorageError as error:
             result = ToolResult(str(error), is_error=True, code=error.code)
-        if self._audit:
-            self._audit.record(name, arguments, result, time.monotonic() - started)
+        if self._auditor:
+            self._auditor.record(name, arguments, result, time.monotonic() - started)
         if self._on_card:
             for card in result.cards:
                 announce(self._on_card, card)
         return attrs.evolve(result, text=shorten(well_formed(result.text), self._context.budget))
 
     async def acall(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
-        """`call` in a worker thread, which is also where `on_card` runs."""
+        """Run a tool in a worker thread, which is also where `on_card` runs.
+
+        Args:
+            name: The name of one of `specs`.
+            arguments: The model's arguments, as for `call`.
+
+        Returns:
+            The result, as from `call`.
+        """
         import asyncio
 
         return await asyncio.to_thread(self.call, name, arguments)
 
     def offload(self, tool: str, text: str) -> str:
-        """Fit the output of one of the host's own tools into the budget, keeping the rest for `read_spill`."""
+        """Fit the output of one of the host's own tools into `max_result_bytes`.
+
+        With a `spill` store a long output is kept there, and `spill.max_inline_chars` is a limit too.
+
+        Args:
+            tool: The name of the tool that gave the output. It becomes a part of the ref.
+            text: The whole output.
+
+        Returns:
+            `text` if it is short. Otherwise its start and its end, around a notice that gives the ref of the whole
+            or says that it was not kept.
+
+        Raises:
+            InvalidArgumentError: `text` is not text.
+        """
         budget = self._context.budget
-        if self._spill:
-            return self._spill.offload(self.session, tool, text, max_bytes=budget)
-        short = fits(require_text("The output", text, empty=True), budget, budget)
-        return well_formed(text) if short else preview(text, budget, budget, ref=None)
+        if self._stores.spill:
+            reader = "read_spill" if "read_spill" in self._tools else None
+            return self._stores.spill.offload(self.session, tool, text, max_bytes=budget, reader=reader)
+        require_text("The output", text, empty=True)
+        if fits(text, budget, budget):
+            return well_formed(text)
+        return preview(text, budget, budget, ref=None)
 
     def open_card(self, ref: str) -> CardStream:
-        """The bytes of a card from any earlier request, as a stream whose `card` has its name and type."""
-        if Pin.parse(ref).kind == ARTIFACT and self._artifacts:
+        """Open the bytes that a card stands for, also one from an earlier request.
+
+        Args:
+            ref: The card's `ref`.
+
+        Returns:
+            A binary stream for the caller to close. Its `card` has the file's name and media type.
+
+        Raises:
+            NotFoundError: The ref is not that of a card, its content is no longer kept, or it belongs to a store,
+                user or chat that this toolbox does not have.
+        """
+        if Pin.parse(ref).kind == ARTIFACT and self._stores.artifacts:
             return reports.open_card(self._context, ref)
-        if self._files is None:
+        if self._stores.files is None:
             raise gone()
-        return self._files.open_card(ref)
+        return self._stores.files.open_card(ref)
 
     def system_prompt(self, language: str = "en") -> str:
-        """The router's prompt, how to use the other tools, and the files made so far."""
-        own = prompt.describe(self._tools, self.created, language)
-        return "\n".join([self._files.system_prompt(language), *own] if self._files else own)
+        """Write the part of the system prompt that is about storage.
 
-    def _run(self, name: str, raw: object) -> ToolResult:
-        if (tool := self._tools.get(name) if isinstance(name, str) else None) is None:
+        Args:
+            language: `en` or `zh`. A region, as in `zh-CN`, is ignored.
+
+        Returns:
+            The router's prompt, how to use the other tools that are offered, and the last 50 files that were made.
+
+        Raises:
+            InvalidArgumentError: There is no prompt in that language.
+        """
+        lines = prompt_lines(self._tools, self.created, language)
+        if self._stores.files:
+            lines.insert(0, self._stores.files.system_prompt(language))
+        return "\n".join(lines)
+
+    def _run(self, name: str, raw_arguments: object) -> ToolResult:
+        if not isinstance(name, str) or name not in self._tools:
             raise InvalidArgumentError(f"There is no tool {quoted(name, 40)}. The tools are: {', '.join(self._tools)}.")
-        arguments = tool.arguments(raw)
-        with contextlib.nullcontext() if tool.read_only else self._writing:
+        tool = self._tools[name]
+        arguments = tool.arguments(raw_arguments)
+        with contextlib.nullcontext() if tool.read_only else self._write_lock:
             result = tool.run(self._context, **arguments)
-        return attrs.evolve(result, next=arguments | result.next) if result.next else result
+        if result.next:  # A tool gives only the arguments that change.
+            return attrs.evolve(result, next=arguments | result.next)
+        return result
 
 
 def _session_key(chat: str, user: str | None) -> str:
     """Two users may have chats of one id. An id that looks qualified is qualified too, so none can pass for another."""
-    return chat if user is None and not chat.startswith("[") else json.dumps([user, chat])
+    if user is None and not chat.startswith("["):
+        return chat
+    return json.dumps([user, chat])

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from echo_storage import (
     ArtifactStore,
+    AuditLog,
     ConfigError,
     InvalidArgumentError,
     NewerFormatError,
@@ -17,6 +18,7 @@ from echo_storage import (
     SpillStore,
     Toolbox,
 )
+from echo_storage.tools.catalog import TOOLS
 from tests.support import MB, in_threads, mounted, pages, peak_memory, plant, router
 
 
@@ -35,6 +37,46 @@ def test_only_the_tools_of_the_given_stores_are_offered(on_disk):
     for options in ({"exclude": ["delete"]}, {"max_result_bytes": 10}):
         with pytest.raises(ConfigError):
             Toolbox("c", **options)
+
+
+@pytest.mark.parametrize("left_out", [tool.name for tool in TOOLS])
+def test_no_text_names_a_tool_that_is_left_out(on_disk, left_out):
+    layout = on_disk(storage={"fsync": False})
+    files = router(layout)
+    files.write("a", "hit\n" + "x" * 200)
+    stores = {"files": files, "spill": SpillStore(layout), "artifacts": ArtifactStore(layout)}
+    tools = Toolbox("c", **stores, exclude=[left_out], max_result_bytes=400)
+    preview = tools.offload("exec", "line\n" * 900)
+    texts = [preview, tools.system_prompt(), tools.system_prompt("zh"), tools.call("unknown").text]
+    for spec in tools.specs:
+        texts += [spec.description, *(field["description"] for field in spec.parameters["properties"].values())]
+    ref = re.search(r"\w+-exec.txt", preview)[0]
+    for name, arguments in (
+        ("grep", {"pattern": "hit", "context": 1}),
+        ("grep", {"pattern": "("}),
+        ("read_spill", {"ref": ref, "pattern": "("}),
+    ):
+        if name != left_out:
+            texts.append(tools.call(name, arguments).text)
+    assert [text for text in texts if re.search(rf"\b{left_out}\b", text, re.ASCII)] == []
+
+
+def test_texts_point_to_the_tools_that_are_offered(on_disk):
+    layout = on_disk()
+    files = router(layout)
+    files.write("a", "hit\n" + "x" * 200)
+    tools = Toolbox("c", files=files, artifacts=ArtifactStore(layout), max_result_bytes=400)
+    assert "use edit_file" in next(spec.description for spec in tools.specs if spec.name == "write_file")
+    assert "use read_file" in ok(tools, "grep", pattern="hit", context=1).text
+    assert "then artifact_finalize. After an interruption, artifact_status" in tools.system_prompt()
+
+
+def test_an_audit_record_has_the_chat_s_id_and_the_stores_key(on_disk):
+    layout = on_disk()
+    tools = Toolbox("chat-1", files=router(layout), audit=AuditLog(layout))
+    tools.call("ls")
+    (record,) = AuditLog(layout).read(session_key=tools.session)
+    assert record["session"] == "chat-1" != tools.session
 
 
 def test_schemas_suit_strict_function_calling(tools):
