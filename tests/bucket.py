@@ -1,15 +1,19 @@
 """A real S3 server on loopback, and a proxy in front of it that counts, delays and breaks requests."""
 
 import contextlib
+import hashlib
+import hmac
 import http.client
 import http.server
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
 import threading
 import time
+from typing import NamedTuple
 
 from obstore.store import S3Store
 
@@ -76,6 +80,27 @@ class Server:
         transport = {"allow_http": options.pop("allow_http")}
         return S3Store(BUCKET, config=options, client_options=transport, retry_config={"max_retries": 0})
 
+    def put_raw(self, path, query="", body=b""):
+        """A signed PUT of what obstore cannot send, such as a key that ends in a slash or a bucket's settings."""
+        stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+        scope = [stamp[:8], "us-east-1", "s3", "aws4_request"]
+        body_hash = hashlib.sha256(body).hexdigest()
+        headers = {"host": f"127.0.0.1:{self.port}", "x-amz-content-sha256": body_hash, "x-amz-date": stamp}
+        lines = [f"{name}:{value}" for name, value in headers.items()]
+        request = "\n".join(["PUT", f"/{path}", query, *lines, "", ";".join(headers), body_hash])
+        to_sign = "\n".join(["AWS4-HMAC-SHA256", stamp, "/".join(scope), hashlib.sha256(request.encode()).hexdigest()])
+        signature = f"AWS4{KEYS['secret_access_key']}".encode()
+        for part in [*scope, to_sign]:
+            signature = hmac.digest(signature, part.encode(), "sha256")
+        authorization = (
+            f"AWS4-HMAC-SHA256 Credential={KEYS['access_key_id']}/{'/'.join(scope)}, "
+            f"SignedHeaders={';'.join(headers)}, Signature={signature.hex()}"
+        )
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
+            connection.request("PUT", f"/{path}?{query}", body, headers | {"authorization": authorization})
+            reply = connection.getresponse()
+            assert reply.status == 200, reply.read()
+
     def _takes_a_write(self):
         with contextlib.suppress(Exception):
             return self.client().put(
@@ -84,8 +109,19 @@ class Server:
         return False
 
 
+class Answer(NamedTuple):
+    """In the answer to a delete, `<Key/>` stands for the key that was named."""
+
+    status: int
+    body: str
+
+
+def refusal(status, code):
+    return Answer(status, f"<Error><Code>{code}</Code><Message>{code}</Message></Error>")
+
+
 class Proxy(http.server.ThreadingHTTPServer):
-    """`fault(method, path, headers)` may give a status to answer with, or "drop" to lose the server's reply."""
+    """`fault(method, path, headers)` may give a status or an `Answer` to send, or "drop" to lose the reply."""
 
     request_queue_size = 128
 
@@ -118,6 +154,11 @@ class _Relay(http.server.BaseHTTPRequestHandler):
         time.sleep(proxy.delay)
         if isinstance(fault := proxy.fault(self.command, self.path, self.headers), int):
             return self.answer(fault, [("Content-Length", "0")], b"")
+        if isinstance(fault, Answer):
+            data = b"" if self.command == "HEAD" else fault.body.encode()
+            if key := re.search(rb"<Key>.*?</Key>", body):
+                data = data.replace(b"<Key/>", key[0])
+            return self.answer(fault.status, [("Content-Length", str(len(data)))], data)
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", proxy.upstream)) as upstream:
             upstream.request(self.command, self.path, body, dict(self.headers))
             reply = upstream.getresponse()

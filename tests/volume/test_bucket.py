@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from echo_storage import (
+    AccessDeniedError,
     ArtifactStore,
     BackendError,
     ConfigError,
@@ -28,7 +29,7 @@ from echo_storage import (
     copy_to_bucket,
 )
 from echo_storage.layout import shared_volume
-from echo_storage.volume.bucket import client, objects
+from echo_storage.volume.bucket import ObjectVolume, client, connect, objects
 from tests import bucket
 from tests.support import days_on, in_threads, mounted, plant, router
 
@@ -199,6 +200,121 @@ def test_a_server_that_ignores_a_condition_is_refused(host, proxy, header):
     with pytest.raises(ConfigError, match="conditional"):
         router(host(proxy.port)).write("a", "x")
     assert router(host()).glob("*") == []
+
+
+@pytest.mark.parametrize("busy", [409, 429, 500])
+@pytest.mark.parametrize("header", ["If-Match", "If-None-Match"])
+def test_a_busy_answer_is_no_proof_of_conditional_writes(host, proxy, header, busy):
+    answers = itertools.cycle([None, busy])
+    proxy.ignored = header
+    proxy.fault = lambda method, path, headers: next(answers) if method == "PUT" else None
+    with pytest.raises(ConfigError, match="conditional"):
+        router(host(proxy.port)).write("a", "x")
+
+
+def test_a_busy_server_that_honours_conditions_is_accepted(host, proxy):
+    answers = itertools.cycle([None, 429])
+    proxy.fault = lambda method, path, headers: next(answers) if method == "PUT" else None
+    assert router(host(proxy.port)).write("a", "x").size == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "error", "cause"),
+    [
+        (301, "PermanentRedirect", BackendError, "another region"),
+        (403, "AccessDenied", AccessDeniedError, "its keys"),
+        (404, "NoSuchBucket", ConfigError, "does not exist"),
+        (501, "NotImplemented", BackendError, "501"),
+        (507, "XMinioStorageFull", BackendError, "full"),
+    ],
+)
+def test_a_lasting_failure_names_its_cause_and_is_not_retried(host, proxy, status, code, error, cause):
+    files = router(host(proxy.port))
+    files.write("a", "x")
+    proxy.fault = lambda *request: bucket.refusal(status, code)
+    for call in (lambda: files.ls("/Workspace"), lambda: files.read_text("a"), lambda: files.write("b", "x")):
+        proxy.requests.clear()
+        with pytest.raises(error, match=cause):
+            call()
+        assert len(proxy.requests) <= 3
+
+
+def test_keys_that_may_not_delete_are_told_so(host, proxy):
+    denied = "<DeleteResult><Error><Key/><Code>AccessDenied</Code><Message>No</Message></Error></DeleteResult>"
+    proxy.fault = lambda method, path, headers: bucket.Answer(200, denied) if method == "POST" else None
+    with pytest.raises(AccessDeniedError, match="delete"):
+        router(host(proxy.port)).write("a", "x")
+
+
+def test_an_endpoint_that_does_not_speak_tls_is_no_outage(s3, host):
+    with pytest.raises(BackendError, match="TLS"):
+        router(host(options={"endpoint": f"https://127.0.0.1:{s3.port}"})).read_text("a")
+
+
+def test_a_timeout_with_the_status_of_a_refusal_is_retried(host, proxy):
+    files = router(host(proxy.port))
+    proxy.fault = once("PUT", "/files/", bucket.refusal(400, "RequestTimeout"))
+    assert files.write("a", "x").size == 1
+
+
+def tree(port, prefix, name=bucket.BUCKET):
+    options = bucket.storage(port, "")["options"]
+    return ObjectVolume(connect(name, options), prefix, label="/V").child("", tree=True)
+
+
+def kinds(nodes):
+    return sorted((node.key, node.kind) for node in nodes)
+
+
+def test_a_key_that_ends_in_a_slash_is_a_folder(s3):
+    prefix = uuid.uuid4().hex
+    volume = tree(s3.port, prefix)
+    for marker in ("", "docs/", "empty/"):
+        s3.put_raw(f"{bucket.BUCKET}/{prefix}/{marker}")
+    volume.put("docs/blank", b"")
+    assert kinds(volume.walk()) == [("docs", "folder"), ("docs/blank", "file"), ("empty", "folder")]
+    assert kinds(volume.list()) == [("docs", "folder"), ("empty", "folder")]
+    assert kinds(volume.walk("docs")) == kinds(volume.list("docs")) == [("docs/blank", "file")]
+    assert (volume.list("empty"), volume.stat("empty").kind, volume.measure()) == ([], "folder", (1, 0))
+    volume.move("docs", "moved")
+    volume.delete("empty")
+    assert kinds(volume.walk()) == [("moved", "folder"), ("moved/blank", "file")]
+
+
+def test_a_folder_is_deleted_also_where_its_marker_stays(s3, proxy):
+    prefix = uuid.uuid4().hex
+    volume = tree(proxy.port, prefix)
+    volume.put("a", b"x")
+    s3.put_raw(f"{bucket.BUCKET}/{prefix}/docs/")
+    # As on Amazon S3, deleting the name without its slash does nothing.
+    proxy.fault = once("POST", "delete", bucket.Answer(200, "<DeleteResult><Deleted><Key/></Deleted></DeleteResult>"))
+    volume.delete("docs")
+    assert volume.stat("docs") is None
+    assert kinds(volume.walk()) == kinds(volume.list()) == [("a", "file")]
+    volume.put("docs/b", b"x")
+    assert kinds(volume.walk("docs")) == [("docs/b", "file")]
+
+
+@pytest.mark.parametrize("name", ["docs//b", "docs/../b", "docs/tab\tbed"])
+def test_a_key_that_is_no_path_gives_a_lasting_error_and_is_logged(s3, proxy, caplog, name):
+    prefix = uuid.uuid4().hex
+    volume = tree(proxy.port, prefix)
+    volume.put("docs/a", b"x")
+    row = f"<Key>{prefix}/{name}</Key><Size>1</Size><LastModified>2026-01-01T00:00:00Z</LastModified>"
+    listing = bucket.Answer(200, f"<ListBucketResult><Contents>{row}</Contents></ListBucketResult>")
+    proxy.fault = lambda method, path, headers: listing if "?list-type" in path else None
+    with pytest.raises(BackendError, match="Another program") as caught:
+        list(volume.walk())
+    assert prefix not in str(caught.value) and f"{prefix}/docs/" in caplog.text
+    assert (kinds(volume.list()), volume.read("docs/a")) == ([("docs", "folder")], b"x")
+
+
+def test_a_bucket_with_versioning_says_that_it_keeps_old_versions(s3):
+    s3.put_raw("versioned")
+    enabled = b"<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>"
+    s3.put_raw("versioned", "versioning=", enabled)
+    assert tree(s3.port, "a", "versioned").keeps_old_versions()
+    assert not tree(s3.port, uuid.uuid4().hex).keeps_old_versions()
 
 
 def test_settings_that_cannot_work(host, monkeypatch):
