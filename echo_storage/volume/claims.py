@@ -12,6 +12,8 @@ import sys
 if sys.platform == "linux":
     import fcntl
 
+    _NONE_FOUND = struct.pack("h", fcntl.F_UNLCK)
+
 _FLOCK = struct.Struct("hhqqi0q")  # C's `struct flock`: type, whence, start, length and process.
 
 # What the offsets mean. Processes of different releases share them, so they must not change.
@@ -44,6 +46,5 @@ def is_claimed(fd: int, start: int = 0, length: int = 0) -> bool | None:
             answer = fcntl.fcntl(fd, fcntl.F_OFD_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, start, length, 0))
         except OSError:
             return None
-        found, *_ = _FLOCK.unpack(answer)
-        return bool(found != fcntl.F_UNLCK)
+        return not answer.startswith(_NONE_FOUND)
     return None

@@ -44,9 +44,10 @@ def last_touched(status: os.stat_result) -> float:
 
 @contextlib.contextmanager
 def staged(folder: Folder, chunks: Iterable[bytes], permissions: Permissions, *, durable: bool) -> Iterator[Staged]:
-    """Write a temporary file for the block to rename. If anything fails, it is removed."""
-    if folder.fd is not None:
-        claims.claim(folder.fd, claims.WRITER)
+    """Write a temporary file for the block to rename. If anything fails, it is removed.
+
+    The caller holds the folder's lock, or has called `announce_writer`.
+    """
     name = temporary_name()
     try:
         fd = folder.create_file(name, 0o666 if permissions.mode is None else 0o600)
@@ -69,6 +70,12 @@ def staged(folder: Folder, chunks: Iterable[bytes], permissions: Permissions, *,
         with contextlib.suppress(OSError):
             folder.unlink(name)
         raise
+
+
+def announce_writer(folder: Folder) -> None:
+    """Tell `remove_abandoned` of a write that does not hold the folder's lock. It lasts until `folder` is closed."""
+    if folder.fd is not None:
+        claims.claim(folder.fd, claims.WRITER)
 
 
 def remove_abandoned(folder: Folder, names: list[str]) -> bool:

@@ -214,4 +214,4 @@ class Folder:
                 raise
 
     def locked(self, timeout: float, *, shared: bool = False) -> AbstractContextManager[None]:
-        return locks.folder_lock(self.path("."), self.fd, timeout, shared=shared)
+        return locks.FolderLock(self.path("."), self.fd, timeout, shared=shared)

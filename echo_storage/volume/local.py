@@ -63,7 +63,7 @@ class LocalVolume(Volume):
         portable: bool = not HAS_DIR_FD,
     ) -> None:
         self._root = Root(root, locks=locks, portable=portable, folder_mode=0o700 if private else None)
-        self._locks = locks
+        self._home = os.path.dirname(locks)
         self.label = label
         self.private = private
         self.durable = durable
@@ -143,11 +143,15 @@ class LocalVolume(Volume):
         parent, name = self._place(key)
         with Translated(self, key) as errors:
             for _ in range(TRIES):
-                with contextlib.suppress(commit.FolderRemovedError), self._made(parent) as folder:
-                    old = self._replaceable(folder, key, name, if_absent=if_absent)
-                    with self._staged(folder, name, errors.chunks(data), old, mode) as new:
-                        self._install(folder, key, name, new, guard, errors, if_absent=if_absent)
+                try:
+                    with self._made(parent) as folder:
+                        old = self._replaceable(folder, key, name, if_absent=if_absent)
+                        commit.announce_writer(folder)
+                        with self._staged(folder, name, errors.chunks(data), old, mode) as new:
+                            self._install(folder, key, name, new, guard, errors, if_absent=if_absent)
                     return entry_of(key, new.status)
+                except commit.FolderRemovedError:
+                    continue
         raise self.missing(parent)
 
     def update(
@@ -223,7 +227,7 @@ class LocalVolume(Volume):
 
     @contextlib.contextmanager
     def lock(self, key: str = "", *, timeout: float = LOCK_SECONDS, shared: bool = False) -> Iterator[None]:
-        stand_in = StandIn(os.path.dirname(self._locks), self.address(key))
+        stand_in = StandIn(self._home, self.address(key))
         with contextlib.ExitStack() as stack:
             with Translated(self, key):
                 try:

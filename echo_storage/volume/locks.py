@@ -46,7 +46,7 @@ class _UnsharedDescriptor:
 
     def close(self) -> None:
         with _not_forking:
-            if self.is_open():
+            if self in _open:
                 _open.remove(self)
                 os.close(self.fd)
 
@@ -84,33 +84,59 @@ class _Wait:
         self._pause = min(self._pause * 2, _LONGEST_PAUSE_SECONDS)
 
 
-@contextlib.contextmanager
-def folder_lock(path: str, dir_fd: int | None, timeout: float, *, shared: bool) -> Iterator[None]:
-    """Hold `flock` on the folder itself, which leaves no file."""
-    with _UnsharedDescriptor(path, dir_fd) as folder:
-        _take_in_turn(folder.fd, fcntl.LOCK_SH if shared else fcntl.LOCK_EX, _Wait(timeout))
+class FolderLock:
+    """`flock` on the folder itself, which leaves no file.
+
+    A busy writer would take the lock again before any waiter wakes. So whoever has waited long claims the next
+    moments of the clock, and the others stand back while the present moment is claimed.
+    """
+
+    __slots__ = ("_dir_fd", "_folder", "_operation", "_path", "_timeout")
+
+    def __init__(self, path: str, dir_fd: int | None, timeout: float, *, shared: bool) -> None:
+        self._path = path
+        self._dir_fd = dir_fd
+        self._timeout = timeout
+        self._operation = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+
+    def __enter__(self) -> None:
+        self._folder = _UnsharedDescriptor(self._path, self._dir_fd)
         try:
-            yield
-        finally:
+            if not self._try_unless_claimed():
+                self._wait()
+        except BaseException:
+            self._folder.close()
+            raise
+
+    def __exit__(self, *exc: object) -> None:
+        try:
             # Closing is not enough: a child that is about to run another program shares the descriptor.
-            if folder.is_open():
-                fcntl.flock(folder.fd, fcntl.LOCK_UN)
+            if self._folder.is_open():
+                fcntl.flock(self._folder.fd, fcntl.LOCK_UN)
+        finally:
+            self._folder.close()
+
+    def _try_unless_claimed(self) -> bool:
+        fd = self._folder.fd
+        return not claims.is_claimed(fd, _this_moment(), 1) and _try_flock(fd, self._operation)
+
+    def _wait(self) -> None:
+        wait = _Wait(self._timeout)
+        while not wait.has_been_long():
+            wait.pause()
+            if self._try_unless_claimed():
+                return
+        fd = self._folder.fd
+        has_claim = False
+        while not _try_flock(fd, self._operation):
+            has_claim |= claims.claim(fd, _this_moment(), _WAITER_CLAIM_MILLISECONDS)
+            wait.pause()
+        if has_claim:
+            claims.withdraw(fd)
 
 
-def _take_in_turn(fd: int, operation: int, wait: _Wait) -> None:
-    """A busy writer takes the lock again before any waiter wakes, so those who have waited long claim a turn."""
-    has_claim = False
-    while True:
-        now = claims.WAITERS + time.time_ns() // 1_000_000
-        if wait.has_been_long():
-            if _try_flock(fd, operation):
-                break
-            has_claim |= claims.claim(fd, now, _WAITER_CLAIM_MILLISECONDS)
-        elif not claims.is_claimed(fd, now, 1) and _try_flock(fd, operation):
-            break
-        wait.pause()
-    if has_claim:
-        claims.withdraw(fd)
+def _this_moment() -> int:
+    return claims.WAITERS + time.time_ns() // 1_000_000
 
 
 def _try_flock(fd: int, operation: int) -> bool:

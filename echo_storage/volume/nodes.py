@@ -93,7 +93,7 @@ class LocalNode(OpenFile):
         return data
 
     def preserve(self, volume: Volume, key: str) -> None:
-        volume = volume.shown_as(f"the history of {self.volume.show(self.key)}")
+        volume = volume.shown_as(f"the history of {self.volume.show(self.key)}")  # Its keys are our own.
         # Only a private file may share its inode: other programs write to a host folder's files in place.
         if self.volume.private and isinstance(volume, type(self.volume)) and volume.adopt(self, key):
             return

@@ -35,12 +35,12 @@ class Root:
 
     def open(self, parts: Parts) -> Folder:
         current = self._open_top()
-        for index, name in enumerate(parts):
+        for depth, name in enumerate(parts, 1):
             parent = current
             try:
                 current = parent.enter(name)
             except OSError as error:
-                raise _explained(error, parent, parts[: index + 1]) from None
+                raise _explained(error, parent, parts[:depth]) from None
             finally:
                 parent.close()
         return current
@@ -64,8 +64,8 @@ class Root:
 
     def _make(self, parts: Parts, made: list[Parts], *, durable: bool) -> Folder:
         current = self._make_top(durable=durable)
-        for index, name in enumerate(parts):
-            reached = parts[: index + 1]
+        for depth, name in enumerate(parts, 1):
+            reached = parts[:depth]
             with current as parent:
                 is_missing = parent.status(name) is None
                 if is_missing and commit.make_folder(parent, name, mode=self._folder_mode, durable=durable):

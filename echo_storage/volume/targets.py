@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from echo_storage.errors import AccessDeniedError, ConflictError, NotFoundError
 from echo_storage.volume import commit
-from echo_storage.volume.base import Guard
+from echo_storage.volume.base import Guard, unguarded
 from echo_storage.volume.failures import Translated
 from echo_storage.volume.folder import Folder, Row, is_settled, kind_of, row_of
 from echo_storage.volume.nodes import LocalNode
@@ -70,6 +70,9 @@ class Target:
         return self._guarded(unlink, guard, 0, errors)
 
     def _guarded(self, step: Callable[[], None], guard: Guard, size: int, errors: Translated) -> bool:
+        if guard is unguarded and self._volume.private:  # The common case, kept short for speed.
+            step()
+            return True
         conflict = None
         try:
             with errors.callback(), guard(self.old, size), Translated(self._volume, self._key):

@@ -32,7 +32,10 @@ class Change(NamedTuple):
 
 class Recording:
     def __init__(self, root):
-        self._root, self._kinds, self._pinned, self._busy = root, {}, [], False
+        self._root = root
+        self._kinds = {}
+        self._pinned = []
+        self._busy = False
         self._top = root.stat().st_ino
         self._start = self._last = self._look()
         self.events = []
@@ -100,15 +103,19 @@ class Recording:
         return tuple(below(self._top, ""))
 
     def _note(self):
-        self._busy, known = True, set(self._kinds)
-        now, last = self._look(), self._last
+        self._busy = True
+        known = set(self._kinds)
+        last = self._last
+        now = self._look()
         alive = {inode for inode, field in now if field == "/mode"} | {self._top}
         # A new inode's own fields come with it, and what cannot be reached any more has not changed.
         changed = {
             key: now.get(key) for key in {*now, *last} if now.get(key) != last.get(key) and key[0] in known & alive
         }
-        self.events += [Change(changed)] * bool(changed)
-        self._last, self._busy = now, False
+        if changed:
+            self.events.append(Change(changed))
+        self._last = now
+        self._busy = False
 
     def _look(self):
         values, stack = {}, [(self._root, self._top)]
@@ -118,16 +125,21 @@ class Recording:
             for path in folder.iterdir():
                 status = path.lstat()
                 inode, kind = status.st_ino, stat.S_IFMT(status.st_mode)
-                data = (
-                    path.read_bytes() if kind == stat.S_IFREG else os.readlink(path) if kind == stat.S_IFLNK else None
-                )
+                data = _content(path, kind)
                 own = values[inode, "/mode"], values[inode, "/data"] = stat.S_IMODE(status.st_mode), data
                 values[above, path.name] = inode
                 if inode not in self._kinds:
                     self._kinds[inode] = kind, own
                     self._pinned.append(os.open(path, os.O_PATH | os.O_NOFOLLOW))  # So that its number is not reused.
-                stack += [(path, inode)] * (kind == stat.S_IFDIR)
+                if kind == stat.S_IFDIR:
+                    stack.append((path, inode))
         return values
+
+
+def _content(path, kind):
+    if kind == stat.S_IFREG:
+        return path.read_bytes()
+    return os.readlink(path) if kind == stat.S_IFLNK else None
 
 
 def _choices(pending, chance):
