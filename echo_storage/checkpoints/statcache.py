@@ -1,45 +1,97 @@
-"""What the last scan saw, so that the next reads only what changed. Losing it only costs time."""
+"""What the last scan saw, so that the next reads only what changed. Losing it only costs time.
+
+The file is a magic string, a marshalled body and a CRC. With any other magic string it counts as missing.
+"""
 
 import contextlib
 import marshal
 import sys
 import zlib
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from echo_storage.checkpoints.repository import Repository
+from echo_storage.checkpoints.trees import Item
 from echo_storage.errors import StorageError
+from echo_storage.walking import FolderStamp
 
 # marshal is several times faster than JSON here, but only holds within one version of Python.
-_MAGIC = b"ECHOSTAT1" + bytes(sys.version_info[:2])
+_MAGIC = b"ECHOSTAT2" + bytes(sys.version_info[:2])
+_CRC_BYTES = 4
 
-# A folder's rows, marshalled; the ignore rules that it inherited; its own; whether the rows alone tell that
-# nothing changed; its tree; its subfolders' trees; and what it skipped. A plain tuple, as marshal needs.
-Seen = tuple[bytes, str, bytes, bool, str, dict[str, str], dict[str, str]]
+
+class CachedFolder(NamedTuple):
+    """What a scan made of a folder."""
+
+    tree: str
+    subfolders: dict[str, str | None]  # The tree of each that it went into. None if that could not be listed.
+    left_out: dict[str, str]  # Why, by path.
+
+
+class CachedFile(NamedTuple):
+    """A file that no folder's stamp covers: a database, which changes through its log, or one of the extras."""
+
+    signature: object
+    item: Item
+    schema: str = ""
 
 
 class StatCache(NamedTuple):
-    folders: dict[str, Seen]
-    # Databases and extras, by name: their signature, their item and their schema.
-    singles: dict[str, tuple[Any, tuple[str, int, int, str], str]]
+    stamps: dict[str, FolderStamp]  # By folder, what the walk saw,
+    folders: dict[str, CachedFolder]  # and what the scan made of it.
+    files: dict[str, CachedFile]
+
+    @staticmethod
+    def empty() -> "StatCache":
+        return StatCache({}, {}, {})
+
+
+class _StoreState(NamedTuple):
+    """The store as it was when the cache was saved."""
+
+    checkpoint_id: str
+    collections: int  # How often garbage had been collected.
+    packs: set[str]
+    damaged: set[str]
 
 
 def load(repository: Repository, key: str) -> StatCache:
     """The cache, if all that it points at is still stored and sound."""
-    with contextlib.suppress(StorageError):
+    try:
         data = memoryview(repository.caches.read(key))
-        if data[: len(_MAGIC)] == _MAGIC and zlib.crc32(data[:-4]).to_bytes(4) == data[-4:]:
-            checkpoint_id, collections, packs, damaged, folders, singles = marshal.loads(data[len(_MAGIC) : -4])
-            repository.catalog.read(checkpoint_id)
-            stored = collections != repository.ledger["collections"] or packs <= repository.objects.packs.keys()
-            if stored and repository.objects.damaged <= damaged:
-                return StatCache(folders, singles)
-    return StatCache({}, {})
+        if data[: len(_MAGIC)] != _MAGIC or _crc(data[:-_CRC_BYTES]) != data[-_CRC_BYTES:]:
+            return StatCache.empty()
+        state, stamps, folders, files = marshal.loads(data[len(_MAGIC) : -_CRC_BYTES])
+        if not _is_intact(repository, _StoreState(*state)):
+            return StatCache.empty()
+    except StorageError:
+        return StatCache.empty()
+    return StatCache(
+        {folder: FolderStamp._make(stamp) for folder, stamp in stamps.items()},
+        {folder: CachedFolder._make(cached) for folder, cached in folders.items()},
+        {name: CachedFile(signature, Item(*item), schema) for name, (signature, item, schema) in files.items()},
+    )
 
 
 def save(repository: Repository, key: str, checkpoint_id: str, cache: StatCache) -> None:
     objects = repository.objects
-    body = marshal.dumps(
-        (checkpoint_id, repository.ledger["collections"], set(objects.packs), objects.damaged, *cache), 2
-    )
+    state = _StoreState(checkpoint_id, repository.ledger["collections"], set(objects.packs), objects.damaged)
+    # marshal takes only plain tuples.
+    stamps = {folder: tuple(stamp) for folder, stamp in cache.stamps.items()}
+    folders = {folder: tuple(cached) for folder, cached in cache.folders.items()}
+    files = {name: (cached.signature, tuple(cached.item), cached.schema) for name, cached in cache.files.items()}
+    data = _MAGIC + marshal.dumps((tuple(state), stamps, folders, files), 2)
     with contextlib.suppress(StorageError):
-        repository.caches.put(key, [_MAGIC, body, zlib.crc32(body, zlib.crc32(_MAGIC)).to_bytes(4)])
+        repository.caches.put(key, [data, _crc(data)])
+
+
+def _is_intact(repository: Repository, then: _StoreState) -> bool:
+    """Whether the objects of the cache's checkpoint can still be relied on. Raises if that checkpoint is gone."""
+    repository.catalog.read(then.checkpoint_id)
+    # A collection replaces packs, but keeps all that a checkpoint uses. A pack that went without one was lost.
+    was_collected = then.collections != repository.ledger["collections"]
+    has_every_pack = then.packs <= repository.objects.packs.keys()
+    return (was_collected or has_every_pack) and repository.objects.damaged <= then.damaged
+
+
+def _crc(data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data).to_bytes(_CRC_BYTES)

@@ -6,6 +6,7 @@ import io
 import itertools
 import time
 from collections.abc import Generator, Iterator
+from typing import NamedTuple
 
 from echo_storage.errors import NotFoundError, StorageError
 from echo_storage.names import disk_name
@@ -14,160 +15,173 @@ from echo_storage.spaces.paths import VirtualPath, fold, split_path
 from echo_storage.spaces.routing import Routes
 from echo_storage.spaces.space import Space
 from echo_storage.text import globs
-from echo_storage.text.ignore import IGNORE_FILE, MAX_IGNORE_BYTES, IgnoreRules
 from echo_storage.text.patterns import Search
 from echo_storage.text.search import GrepResult, Match, OutOfTime, find_lines, with_context
 from echo_storage.text.source import is_plain
-from echo_storage.volume import BLOCK, Node, Select, Volume, join
+from echo_storage.volume import BLOCK, Node
+from echo_storage.walking import FolderRules, walk_files
 
-_Root = tuple[Space, str, globs.Positions]
+_WILDCARDS = frozenset("*?[{")
+
+
+class _Start(NamedTuple):
+    """Where a walk starts, and how much of the pattern is left to match there."""
+
+    space: Space
+    key: str
+    positions: globs.Positions
 
 
 class Finder:
     """One search: its deadline, and what it had to leave out."""
 
     def __init__(self, routes: Routes, path: VirtualPath, pattern: str | None, *, until: float) -> None:
-        self._roots = sorted(
-            _roots(routes, path, "**" if pattern is None else pattern), key=lambda root: root[0].name + "/"
-        )
+        starts = _starts(routes, path, "**" if pattern is None else pattern)
+        self._starts = sorted(starts, key=lambda start: start.space.name + "/")
         self._until = until
         self.skipped: dict[str, str] = {}
 
     def paths(self) -> Iterator[str]:
         """The files that match, in order. Raises `OutOfTime`."""
-        for space, key, positions in self._roots:
-            label = space.files.label + "/"
-            for node in self._files(space, key, positions):
-                yield label + node.key
+        for start in self._starts:
+            prefix = start.space.files.label + "/"
+            for node in self._files(start):
+                yield prefix + node.key
 
     def grep(self, search: Search, *, encoding: str | None, context: int, offset: int, limit: int) -> GrepResult:
-        matches: list[Match] = []
+        # One match more than the limit shows whether there are more.
+        page = _GrepPage(search, encoding, context, to_pass_over=offset, wanted=limit + 1, until=self._until)
         try:
-            for space, key, positions in self._roots:
-                with contextlib.closing(self._files(space, key, positions)) as nodes:
-                    for node in space.files.prefetch(nodes):
-                        try:
-                            offset = self._grep_file(space, node, search, encoding, context, offset, limit + 1, matches)
-                        except NotFoundError:
-                            continue
-                        except StorageError as error:
-                            self._skip(space, node.key, error)
-                        if len(matches) > limit:
-                            return GrepResult(matches[:limit], True, self.skipped)
+            for start in self._starts:
+                self._grep_below(start, page)
+                if len(page.matches) > limit:
+                    return GrepResult(page.matches[:limit], True, self.skipped)
         except OutOfTime:
-            return GrepResult(matches, True, self.skipped, timed_out=True)
-        return GrepResult(matches, False, self.skipped)
+            return GrepResult(page.matches, True, self.skipped, timed_out=True)
+        return GrepResult(page.matches, False, self.skipped)
 
-    def _grep_file(
-        self,
-        space: Space,
-        node: Node,
-        search: Search,
-        encoding: str | None,
-        context: int,
-        offset: int,
-        limit: int,
-        matches: list[Match],
-    ) -> int:
-        """Add a file's matches, after the first `offset`. Returns how many are still to be passed over."""
-        if time.monotonic() > self._until:
-            raise OutOfTime
-        head = node.head(BLOCK)
-        whole = len(head) < BLOCK
-        # Most files are small, plain and without a match. They cost one read and one search.
-        plain = whole and encoding is None and is_plain(head)
-        if plain and head.find(b"\r") < 0 and not search(head, 0, len(head)):
-            return offset
-        with io.BytesIO(head) if whole else node.open() as stream, space.text(stream, node.key, encoding) as text:
-            first = len(matches)
-            found = find_lines(search, text.blocks(), space.files.show(node.key), self._until)
-            offset -= sum(1 for _ in itertools.islice(found, offset))
-            matches.extend(itertools.islice(found, limit - first))
-            if context and len(matches) > first:
-                matches[first:] = with_context(matches[first:], text.blocks(), context)
-        return offset
+    def _grep_below(self, start: _Start, page: "_GrepPage") -> None:
+        space = start.space
+        with contextlib.closing(self._files(start)) as nodes:
+            for node in space.files.prefetch(nodes):
+                try:
+                    page.search_file(space, node)
+                except NotFoundError:
+                    continue
+                except StorageError as error:
+                    self._skip(space, node.key, error)
+                if len(page.matches) >= page.wanted:
+                    return
 
-    def _files(self, space: Space, key: str, positions: globs.Positions) -> Generator[Node, None, None]:
-        space.check_readable(key)
-        if (entry := space.files.stat(key)) is None:
-            raise space.files.missing(key)
-        start, only = (key, None) if entry.kind == "folder" else key.rpartition("/")[::2]
-        visible = _searchable(space.mount, space.files, start) if space.mount and not only else None
-        pending = {start: positions}
+    def _files(self, start: _Start) -> Generator[Node, None, None]:
+        """The files that match the pattern, in order."""
+        space = start.space
+        space.check_readable(start.key)
+        if (entry := space.files.stat(start.key)) is None:
+            raise space.files.missing(start.key)
+        is_one_file = entry.kind != "folder"
+        top = start.key.rpartition("/")[0] if is_one_file else start.key
+        # Only mounts have ignore rules and protected places, and a file that is named is searched in spite of them.
+        mount = None if is_one_file else space.mount
+        positions_in = {top: start.positions}
 
         def select(folder: str, nodes: list[Node]) -> list[Node]:
             if time.monotonic() > self._until:
                 raise OutOfTime
-            here = pending.pop(folder)
-            if only:
-                nodes = [node for node in nodes if node.name == only]
-            test, kept = globs.file_test(here), []
-            for node in visible(folder, nodes) if visible else nodes:
+            if is_one_file:
+                nodes = [node for node in nodes if node.key == start.key]
+            positions = positions_in.pop(folder)
+            matches_file = globs.file_test(positions)
+            chosen = []
+            for node in _unprotected(mount, nodes) if mount else nodes:
                 if node.kind != "folder":
-                    if test(node.name):
-                        kept.append(node)
-                elif inside := globs.enter(here, node.name):
-                    pending[node.key] = inside
-                    kept.append(node)
-            return kept
+                    if matches_file(node.name):
+                        chosen.append(node)
+                elif inside := globs.enter(positions, node.name):
+                    positions_in[node.key] = inside
+                    chosen.append(node)
+            return chosen
 
-        for node in space.files.walk(start, select=select, on_error=lambda key, error: self._skip(space, key, error)):
-            if node.kind != "folder":
-                yield node
+        if mount and mount.protects(top):
+            return
+        rules = FolderRules.at_root(mount.root, all_of_git=True) if mount else None
+        yield from walk_files(space.files, top, rules, select=select, on_error=functools.partial(self._skip, space))
 
     def _skip(self, space: Space, key: str, error: StorageError) -> None:
         path = space.files.show(key)
         self.skipped[path] = str(error).removeprefix(path + " ")
 
 
-def _roots(routes: Routes, path: VirtualPath, pattern: str) -> Iterator[_Root]:
-    """Where to walk, and how far into the pattern each walk starts."""
-    positions, found = globs.parse_glob(pattern), routes.find(path)
-    names = {fold(space.name): space.name for space in routes.spaces}
-    absolute = pattern.startswith(("/", "\\"))
-    if absolute:
-        routes.check_start("/" + "/".join(itertools.takewhile(set("*?[{").isdisjoint, split_path(pattern))))
-    if found and not (absolute and any(fold(parts[0]) in names for parts in positions)):
-        yield *found, positions
+class _GrepPage:
+    """The matches of one call of grep, gathered file by file."""
+
+    def __init__(
+        self, search: Search, encoding: str | None, context: int, *, to_pass_over: int, wanted: int, until: float
+    ) -> None:
+        self._search = search
+        self._encoding = encoding
+        self._context = context
+        self._to_pass_over = to_pass_over  # The matches of earlier pages.
+        self._until = until
+        self.wanted = wanted
+        self.matches: list[Match] = []
+
+    def search_file(self, space: Space, node: Node) -> None:
+        if time.monotonic() > self._until:
+            raise OutOfTime
+        head = node.head(BLOCK)
+        is_whole = len(head) < BLOCK
+        # Most files are small, plain and without a match. They cost one read and one search.
+        needs_no_decoding = is_whole and self._encoding is None and is_plain(head) and head.find(b"\r") < 0
+        if needs_no_decoding and not self._search(head, 0, len(head)):
+            return
+        stream = io.BytesIO(head) if is_whole else node.open()
+        with stream, space.text(stream, node.key, self._encoding) as text:
+            found = find_lines(self._search, text.blocks(), space.files.show(node.key), self._until)
+            self._to_pass_over -= sum(1 for _ in itertools.islice(found, self._to_pass_over))
+            first = len(self.matches)
+            self.matches.extend(itertools.islice(found, self.wanted - first))
+            if self._context and len(self.matches) > first:
+                self.matches[first:] = with_context(self.matches[first:], text.blocks(), self._context)
+
+
+def _unprotected(mount: Mount, nodes: list[Node]) -> list[Node]:
+    suspects = mount.suspects  # A look at the name clears nearly every entry, at a fraction of the cost.
+    return [node for node in nodes if disk_name(node.name) not in suspects or not mount.protects(node.key)]
+
+
+def _starts(routes: Routes, path: VirtualPath, pattern: str) -> Iterator[_Start]:
+    """Where to walk, for a pattern that is relative to `path` or that begins with the name of a space."""
+    positions = globs.parse_glob(pattern)
+    place = routes.find(path)  # None for the root, which holds every space.
+    is_absolute = pattern.startswith(("/", "\\"))
+    if is_absolute:
+        routes.check_start("/" + "/".join(itertools.takewhile(_WILDCARDS.isdisjoint, split_path(pattern))))
+    if place is None:
+        for space, inside in _positions_by_space(routes, positions, is_absolute).items():
+            if inside:
+                yield _Start(space, "", inside)
         return
-    from_root = frozenset((names.get(fold(parts[0]), parts[0]), *parts[1:]) for parts in positions)
-    entered = {space: globs.enter(from_root, space.name) for space in routes.spaces}
-    if not absolute:  # `a/*` is also tried inside each space,
-        entered = {space: inside | positions for space, inside in entered.items()}
-    elif routes.default and not any(entered.values()):  # and `/a/*` in the agent's, as a path would be.
-        entered = {routes.default: positions}
-    for space, inside in entered.items():
-        if found is None or found[0] is space:
-            key = found[1] if found else ""
-            if inside := functools.reduce(globs.enter, key.split("/") if key else (), inside):
-                yield space, key, inside
+
+    space, key = place
+    space_names = {fold(each.name) for each in routes.spaces}
+    if not is_absolute or not any(fold(first) in space_names for first, *_ in positions):
+        yield _Start(space, key, positions)
+        return
+    inside = _positions_by_space(routes, positions, is_absolute).get(space, frozenset())
+    for name in key.split("/") if key else ():
+        inside = globs.enter(inside, name)
+    if inside:
+        yield _Start(space, key, inside)
 
 
-def _searchable(mount: Mount, volume: Volume, start: str) -> Select:
-    """Leaves out what is protected or ignored. A search that starts in an ignored folder does look into it."""
-    inherited, above = IgnoreRules(), ""
-    for part in start.split("/") if start else ():
-        with contextlib.suppress(StorageError):
-            inherited = inherited.with_file(above, volume.read(join(above, IGNORE_FILE), size=MAX_IGNORE_BYTES))
-        if inherited.ignores(above := join(above, part), is_dir=True):
-            inherited = IgnoreRules()
-    known: dict[str, IgnoreRules] = {}
-    suspects = mount.suspects
-
-    def select(folder: str, nodes: list[Node]) -> list[Node]:
-        rules = inherited if folder == start else known[folder.rpartition("/")[0]]
-        kept = []
-        for node in nodes:
-            if node.name == IGNORE_FILE:
-                with contextlib.suppress(StorageError):
-                    rules = rules.with_file(folder, node.head(MAX_IGNORE_BYTES))
-            if disk_name(node.name) not in suspects or not mount.protects(node.key):
-                kept.append(node)
-        known[folder] = rules
-        return (
-            [node for node in kept if not rules.ignores(node.key, is_dir=node.kind == "folder")]
-            if rules.files
-            else kept
-        )
-
-    return (lambda folder, nodes: []) if mount.protects(start) else select
+def _positions_by_space(routes: Routes, positions: globs.Positions, is_absolute: bool) -> dict[Space, globs.Positions]:
+    """What is left of a pattern that starts at the root, inside each space."""
+    spelling = {fold(space.name): space.name for space in routes.spaces}
+    respelled = frozenset((spelling.get(fold(first), first), *rest) for first, *rest in positions)
+    entered = {space: globs.enter(respelled, space.name) for space in routes.spaces}
+    if not is_absolute:  # `a/*` is also tried inside each space,
+        return {space: inside | positions for space, inside in entered.items()}
+    if routes.default and not any(entered.values()):  # and `/a/*` in the agent's, as a path would be.
+        return {routes.default: positions}
+    return entered
