@@ -96,7 +96,7 @@ class Pruner:
     def _evict(self, sizes: dict[str, int], **caps: float) -> None:
         """Drop checkpoints until the `caps` hold. `sizes` is by id, from the last to go to the first."""
         candidates = [
-            Candidate(checkpoint_id, size, modified=-position, spared=self._is_spared(checkpoint_id))
+            Candidate(checkpoint_id, size, modified=0, spared=self._is_spared(checkpoint_id), rank=-position)
             for position, (checkpoint_id, size) in enumerate(sizes.items())
         ]
         for doomed in plan_eviction(candidates, **caps):
