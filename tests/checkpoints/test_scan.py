@@ -1,5 +1,6 @@
 import errno
 import os
+import random
 import resource
 import sqlite3
 import time
@@ -8,8 +9,11 @@ from contextlib import closing
 
 import pytest
 
-from echo_storage import BackendError, CheckpointStore, StorageError
+from echo_storage import BackendError, CheckpointStore, Layout, StorageError
+from echo_storage.checkpoints import statcache
+from echo_storage.checkpoints.scan import Scanner
 from echo_storage.volume.folder import Folder
+from echo_storage.walking import changes
 from tests.support import in_processes, plant, snapshot
 
 
@@ -102,3 +106,32 @@ def test_a_stat_cache_of_another_version_is_passed_over(store, layout, project):
     other = b"ECHOSTAT1" + cache.read_bytes()[9:11] + b"laid out in another way"
     cache.write_bytes(other + zlib.crc32(other).to_bytes(4))
     assert store.diff(made, store.create()) == []
+
+
+def test_the_stat_cache_never_changes_a_result(tmp_path, project, monkeypatch):
+    monkeypatch.setattr(changes, "is_settled", lambda row, now: True)
+    chance = random.Random(1)
+    layouts = [Layout(tmp_path / name, project, overrides={"storage": {"fsync": False}}) for name in ("warm", "cold")]
+    warm, cold = map(CheckpointStore, layouts)
+    for step in range(30):
+        folder = chance.choice(["", "a/", "a/b/", "c/"])
+        rules = "\n".join(chance.sample(["x", "!x", "b/", "/y", "c"], 2))
+        # Each write has a new size, so that no clock is needed to tell it from the last.
+        name, content = chance.choice([("x", ""), ("y", ""), ("x-wal", ""), (".gitignore", rules)])
+        plant(project, {folder + name: content + "\n" * step})
+        if step % 4 == 3:
+            chance.choice(sorted(path for path in project.rglob("*") if path.is_file())).unlink()
+        with monkeypatch.context() as patch:
+            patch.setattr(statcache, "load", lambda repository, key: statcache.StatCache.empty())
+            expected = _scanned(cold, patch)
+        assert _scanned(warm, monkeypatch) == expected
+
+
+def _scanned(store, monkeypatch):
+    """The tree of a new checkpoint, and what it left out."""
+    scans = []
+    real = Scanner.run
+    with monkeypatch.context() as patch:
+        patch.setattr(Scanner, "run", lambda scanner, **options: scans.append(real(scanner, **options)) or scans[-1])
+        store.create()
+    return scans[-1].files, scans[-1].skipped
