@@ -1,11 +1,12 @@
 """The storage layer of an AI agent. The names exported here are public; the modules behind them are not."""
 
-import importlib
-from typing import TYPE_CHECKING
+# Nothing is imported up here, not even `typing`: under `python -m`, the current folder is still on `sys.path`.
+TYPE_CHECKING = False
 
 if TYPE_CHECKING:
     from echo_storage.artifacts import Artifact, ArtifactStore
-    from echo_storage.checkpoints import Change, Checkpoint, CheckpointStore, Restore
+    from echo_storage.checkpoints import Checkpoint, CheckpointStore, Restore
+    from echo_storage.config import Config
     from echo_storage.errors import (
         AccessDeniedError,
         BackendError,
@@ -27,13 +28,16 @@ if TYPE_CHECKING:
     )
     from echo_storage.layout import Layout, Problem, Usage
     from echo_storage.migration import CopyReport, copy_to_bucket
-    from echo_storage.retention import SweepReport
+    from echo_storage.retention import SweepReport, SweepReports
     from echo_storage.spaces import (
         AgentSpace,
         Attachment,
+        CardStream,
         FileCard,
+        FileEvent,
         FileInfo,
         OrgSpace,
+        Paths,
         PersonalSpace,
         SpaceRouter,
         TextPage,
@@ -42,7 +46,7 @@ if TYPE_CHECKING:
         parse_attachments,
     )
     from echo_storage.spill import Page, Spill, SpillStore
-    from echo_storage.state.audit import AuditLog
+    from echo_storage.state.audit import AuditLog, AuditRecords
     from echo_storage.state.cache import Cache
     from echo_storage.state.credentials import CredentialStore
     from echo_storage.state.database import Approval, Chat, Cost, Database, Job, Message, ToolCall
@@ -53,11 +57,14 @@ if TYPE_CHECKING:
     from echo_storage.state.sessions import SessionStore
     from echo_storage.state.skills import Skill, SkillStore
     from echo_storage.state.tasks import Task, TaskList
+    from echo_storage.state.watchdog import Watchdog
     from echo_storage.sweeper import Sweeper
+    from echo_storage.text.diffing import Change
     from echo_storage.text.search import GrepResult, Match
     from echo_storage.tools import Toolbox, ToolResult, ToolSpec
 
 __version__ = "0.1.0"
+
 __all__ = [
     "AccessDeniedError",
     "AgentSpace",
@@ -66,13 +73,16 @@ __all__ = [
     "ArtifactStore",
     "Attachment",
     "AuditLog",
+    "AuditRecords",
     "BackendError",
     "BusyError",
     "Cache",
+    "CardStream",
     "Change",
     "Chat",
     "Checkpoint",
     "CheckpointStore",
+    "Config",
     "ConfigError",
     "ConflictError",
     "CopyReport",
@@ -83,6 +93,7 @@ __all__ = [
     "Document",
     "EncodingError",
     "FileCard",
+    "FileEvent",
     "FileInfo",
     "GrepResult",
     "InvalidArgumentError",
@@ -104,6 +115,7 @@ __all__ = [
     "OrgSpace",
     "Page",
     "Passage",
+    "Paths",
     "PersonalSpace",
     "Problem",
     "Recollection",
@@ -117,6 +129,7 @@ __all__ = [
     "SpillStore",
     "StorageError",
     "SweepReport",
+    "SweepReports",
     "Sweeper",
     "Task",
     "TaskList",
@@ -127,6 +140,7 @@ __all__ = [
     "Toolbox",
     "Usage",
     "Version",
+    "Watchdog",
     "copy_to_bucket",
     "format_attachments",
     "parse_attachments",
@@ -134,43 +148,75 @@ __all__ = [
 
 # A program pays only for the stores that it uses: each is imported when its name is first asked for.
 _MODULES = {
-    "artifacts": "Artifact ArtifactStore",
-    "checkpoints": "Change Checkpoint CheckpointStore Restore",
-    "errors": (
-        "AccessDeniedError BackendError BusyError ConfigError ConflictError CorruptError EncodingError "
-        "InvalidArgumentError InvalidPathError IsAFolderError LimitError MissingExtraError "
-        "NewerFormatError NotAFolderError NotFoundError NotTextError StorageError"
-    ),
-    "layout": "Layout Problem Usage",
-    "migration": "CopyReport copy_to_bucket",
-    "retention": "SweepReport",
-    "spaces": (
-        "AgentSpace Attachment FileCard FileInfo OrgSpace PersonalSpace SpaceRouter TextPage Version "
-        "format_attachments parse_attachments"
-    ),
-    "spill": "Page Spill SpillStore",
-    "state.audit": "AuditLog",
-    "state.cache": "Cache",
-    "state.credentials": "CredentialStore",
-    "state.database": "Approval Chat Cost Database Job Message ToolCall",
-    "state.knowledge": "Document KnowledgeBase Passage",
-    "state.logs": "Logs",
-    "state.memory": "MemoryStore Recollection",
-    "state.service": "Service",
-    "state.sessions": "SessionStore",
-    "state.skills": "Skill SkillStore",
-    "state.tasks": "Task TaskList",
-    "sweeper": "Sweeper",
-    "text.search": "GrepResult Match",
-    "tools": "Toolbox ToolResult ToolSpec",
+    "artifacts": ["Artifact", "ArtifactStore"],
+    "checkpoints": ["Checkpoint", "CheckpointStore", "Restore"],
+    "config": ["Config"],
+    "errors": [
+        "AccessDeniedError",
+        "BackendError",
+        "BusyError",
+        "ConfigError",
+        "ConflictError",
+        "CorruptError",
+        "EncodingError",
+        "InvalidArgumentError",
+        "InvalidPathError",
+        "IsAFolderError",
+        "LimitError",
+        "MissingExtraError",
+        "NewerFormatError",
+        "NotAFolderError",
+        "NotFoundError",
+        "NotTextError",
+        "StorageError",
+    ],
+    "layout": ["Layout", "Problem", "Usage"],
+    "migration": ["CopyReport", "copy_to_bucket"],
+    "retention": ["SweepReport", "SweepReports"],
+    "spaces": [
+        "AgentSpace",
+        "Attachment",
+        "CardStream",
+        "FileCard",
+        "FileEvent",
+        "FileInfo",
+        "OrgSpace",
+        "Paths",
+        "PersonalSpace",
+        "SpaceRouter",
+        "TextPage",
+        "Version",
+        "format_attachments",
+        "parse_attachments",
+    ],
+    "spill": ["Page", "Spill", "SpillStore"],
+    "state.audit": ["AuditLog", "AuditRecords"],
+    "state.cache": ["Cache"],
+    "state.credentials": ["CredentialStore"],
+    "state.database": ["Approval", "Chat", "Cost", "Database", "Job", "Message", "ToolCall"],
+    "state.knowledge": ["Document", "KnowledgeBase", "Passage"],
+    "state.logs": ["Logs"],
+    "state.memory": ["MemoryStore", "Recollection"],
+    "state.service": ["Service"],
+    "state.sessions": ["SessionStore"],
+    "state.skills": ["Skill", "SkillStore"],
+    "state.tasks": ["Task", "TaskList"],
+    "state.watchdog": ["Watchdog"],
+    "sweeper": ["Sweeper"],
+    "text.diffing": ["Change"],
+    "text.search": ["GrepResult", "Match"],
+    "tools": ["ToolResult", "ToolSpec", "Toolbox"],
 }
 
 if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one of these.
 
     def __getattr__(name: str) -> object:
+        import importlib
+
         for module, names in _MODULES.items():
-            if name in names.split():
-                globals()[name] = value = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+            if name in names:
+                value = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+                globals()[name] = value
                 return value
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

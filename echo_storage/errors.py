@@ -2,13 +2,17 @@
 
 import contextlib
 import importlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import ClassVar
 
 
 class StorageError(Exception):
-    """The root of every error that this library raises."""
+    """The root of every error that this library raises.
+
+    Attributes:
+        code: A short name for the kind of error, which never changes.
+    """
 
     code: ClassVar[str] = "storage"
 
@@ -50,9 +54,14 @@ class AccessDeniedError(StorageError, PermissionError):
 
 
 class ConflictError(StorageError, FileExistsError):
-    """What is stored is not what the call expected. Nothing was changed."""
+    """What is stored is not what the call expected. Nothing was changed.
+
+    Attributes:
+        paths: The full path of every file in a space whose content was not as expected. Other conflicts have none.
+    """
 
     code = "conflict"
+    paths: Sequence[str] = ()
 
 
 class LimitError(StorageError, ValueError):
@@ -109,6 +118,18 @@ class MissingExtraError(StorageError, ImportError):
     code = "missing_extra"
 
 
+def conflict(paths: Sequence[str], predicate: str) -> ConflictError:
+    """An error that has all of `paths`. Its message is a sentence with them as its subject."""
+    error = ConflictError(f"{listed(paths)} {predicate}")
+    error.paths = list(paths)
+    return error
+
+
+def listed(paths: Sequence[str], most: int = 20) -> str:
+    named = ", ".join(paths[:most])
+    return named if len(paths) <= most else f"{named} and {len(paths) - most:,} more"
+
+
 @contextlib.contextmanager
 def needing(extra: str) -> Iterator[None]:
     """A block that imports optional dependencies. If one is missing, say which extra brings it."""
@@ -125,7 +146,9 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 def quoted(value: object, limit: int = 80) -> str:
     """A caller's value as it may appear in a message: short, printable and on one line."""
-    shown = repr(value[: limit + 1] if isinstance(value, str | bytes) else value)
+    if isinstance(value, str | bytes):
+        value = value[: limit + 1]
+    shown = repr(value)
     return shown if len(shown) <= limit else shown[: limit - 1] + "…"
 
 

@@ -17,8 +17,10 @@ from echo_storage.units import human_size
 from echo_storage.volume import blocks
 from echo_storage.volume.streams import sha256_of, spooled
 
-FILE, ARTIFACT = "f1", "a1"  # What a ref points at, and the version of its format.
-_REF = re.compile(r"([a-z]\d)\.(\d{1,15})\.([0-9a-f]{64})\.([A-Za-z0-9_-]{2,1400})")
+# What a ref points at, and the version of its format.
+FILE = "f1"
+ARTIFACT = "a1"
+_REF = re.compile(r"(?P<kind>[a-z]\d)\.(?P<size>\d{1,15})\.(?P<sha256>[0-9a-f]{64})\.(?P<target>[A-Za-z0-9_-]{2,1400})")
 
 
 @attrs.frozen
@@ -36,17 +38,24 @@ class Pin:
 
     @classmethod
     def parse(cls, ref: object) -> "Pin":
+        match = _REF.fullmatch(ref) if isinstance(ref, str) else None
+        if match is None:
+            raise gone()
         try:
-            if isinstance(ref, str) and (found := _REF.fullmatch(ref)):
-                return cls(found[1], int(found[2]), found[3], base64.urlsafe_b64decode(found[4] + "==").decode())
+            target = base64.urlsafe_b64decode(match["target"] + "==").decode()
         except ValueError:
-            pass
-        raise gone()
+            raise gone() from None
+        return cls(match["kind"], int(match["size"]), match["sha256"], target)
 
 
 @attrs.frozen
 class FileCard(Shown):
-    """A file to show to the user. `ref` is safe in a URL and pins the content."""
+    """A file to show to the user. It stands for one content, whatever is written to the path later.
+
+    Attributes:
+        name: The file's name.
+        path: Its full path, or `artifact:` and an id for a report.
+    """
 
     name: str
     path: str
@@ -55,18 +64,22 @@ class FileCard(Shown):
 
     @property
     def ref(self) -> str:
+        """What `open_card` takes in a later request. It is safe in a URL, and grants no access."""
         return str(self._pin)
 
     @property
     def size(self) -> int:
+        """The content's size in bytes."""
         return self._pin.size
 
     @property
     def sha256(self) -> str:
+        """The content's hash."""
         return self._pin.sha256
 
     @property
     def media_type(self) -> str:
+        """The value for a `Content-Type` header."""
         return media_type(self.name)
 
     @property
@@ -76,10 +89,22 @@ class FileCard(Shown):
         return f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(self.name, safe='')}"
 
     def open(self) -> IO[bytes]:
-        """The bytes that the card was made for, or `NotFoundError`."""
+        """Open the bytes that the card was made for.
+
+        Returns:
+            A seekable binary stream, to be closed by the caller.
+
+        Raises:
+            NotFoundError: The content is no longer kept.
+        """
         return self._open(self.ref)
 
     def to_dict(self) -> dict[str, Any]:
+        """Describe the card for a client.
+
+        Returns:
+            Plain JSON: `name`, `path`, `size`, `media_type`, `content_disposition`, `sha256` and `ref`.
+        """
         fields = ("name", "path", "size", "media_type", "content_disposition", "sha256", "ref")
         return {field: getattr(self, field) for field in fields}
 
@@ -88,7 +113,13 @@ class FileCard(Shown):
 
 
 class CardStream(io.BufferedReader):
-    """The bytes of a card, with the `card` itself for a response's headers."""
+    """What `open_card` returns: a seekable binary stream of a card's bytes.
+
+    Attributes:
+        card: The card itself, for a response's headers.
+    """
+
+    card: FileCard
 
     def __init__(self, stream: IO[bytes], card: FileCard) -> None:
         super().__init__(stream)  # type: ignore[arg-type]

@@ -9,6 +9,8 @@ from echo_storage.text.encodings import UTF8, encode
 from echo_storage.units import human_size
 from echo_storage.volume import BLOCK
 
+_PIECE = 4 * BLOCK  # Content in memory is passed on in pieces, so that encoding it never doubles it.
+
 Content = str | bytes | bytearray | memoryview | IO[bytes] | IO[str] | Iterable[bytes]
 
 
@@ -16,7 +18,9 @@ class Meter:
     """Passes content on as bytes. Afterwards, `sha256` is that of what last went through."""
 
     def __init__(self, name: str, max_bytes: float) -> None:
-        self._name, self._max_bytes, self._hash = name, max_bytes, hashlib.sha256()
+        self._name = name
+        self._max_bytes = max_bytes
+        self._hash = hashlib.sha256()
 
     @property
     def sha256(self) -> str:
@@ -28,9 +32,11 @@ class Meter:
         return self._measured(_chunks(content))
 
     def _measured(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
-        self._hash, size = hashlib.sha256(), 0
+        self._hash = hashlib.sha256()
+        size = 0
         for chunk in chunks:
-            self.check(size := size + len(chunk))
+            size += len(chunk)
+            self.check(size)
             self._hash.update(chunk)
             yield chunk
 
@@ -54,8 +60,8 @@ def _chunks(content: Content) -> Iterator[bytes]:
     for part in parts:
         if not isinstance(part, str | bytes | bytearray | memoryview):
             raise InvalidArgumentError(f"A stream must give bytes or text, not {quoted(part)}.")
-        for start in range(0, len(part), 4 * BLOCK):
-            piece = part[start : start + 4 * BLOCK]
+        for start in range(0, len(part), _PIECE):
+            piece = part[start : start + _PIECE]
             yield encode(piece, UTF8, "") if isinstance(piece, str) else bytes(piece)
 
 

@@ -17,6 +17,8 @@ FILES = "files"
 HISTORY = "history"
 TEXT = "text"
 QUOTA = "quota"
+TRANSFERS = "transfers"
+CLOCK = "clock.json"
 
 
 def group_folder(declared: Declared, agent: str) -> str:

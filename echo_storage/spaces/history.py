@@ -1,29 +1,49 @@
 """The versions that changes replaced. They mirror the space's folders, beside it and out of its sight."""
 
 import contextlib
+import errno
 import os
+import random
 import re
-import time
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
-from typing import IO
+from typing import IO, NamedTuple
 
 import attrs
 
 from echo_storage.errors import BackendError, NotAFolderError, NotFoundError, StorageError, quoted
+from echo_storage.retention import Candidate, SweepReport, evict
+from echo_storage.spaces.clock import Clock
+from echo_storage.spaces.keys import folders_above, is_within, name_of, parent_of
 from echo_storage.text.clipping import size_of
 from echo_storage.text.file_names import MAX_NAME_BYTES
-from echo_storage.units import utc
+from echo_storage.units import MB, utc
 from echo_storage.volume import Entry, OpenFile, Volume
 
-_ID = re.compile(r"([0-9]{19})-[0-9a-f]{8}(?:-[0-7]{3})?")
-_KEY = re.compile(rf"(.+?)/?\.({_ID.pattern})", re.DOTALL)
+# A version of up to this size has the start of its SHA-256 in its id, so that it is found among thousands at once.
+HASHED_BYTES = 4 * MB
+
+_ID = re.compile(r"(?P<time>[0-9]{19})-(?P<flag>[0-9a-f]{2})(?P<tag>[0-9a-f]{6})(?:-(?P<mode>[0-7]{3}))?")
+_KEY = re.compile(rf"(?P<key>.+?)/?\.(?P<id>{_ID.pattern})", re.DOTALL)
+_TAG_CHARS = 6
+_PLAIN = "00"
+_TRIMS_FOR_EACH_CAP = 16
+
+# At the cap, versions go in this order.
+_OVER_THE_CAP_ALONE, _SURPLUS, _NEWEST_OF_ITS_FILE = range(3)
 
 
 @attrs.frozen
 class Version:
-    """Content that was at `path` until it was `replaced` or deleted."""
+    """Content that a file once had.
+
+    Attributes:
+        id: What `revert` and `open` take to name this version.
+        path: The file's full path.
+        size: The content's size in bytes.
+        replaced: When the content was overwritten or deleted.
+    """
 
     id: str
     path: str
@@ -31,26 +51,38 @@ class Version:
     replaced: datetime
 
 
-def replaced_at(key: str) -> float | None:
-    """When a version was made, if `key` is a version's."""
-    found = _KEY.fullmatch(key)
-    return int(found[3]) / 1e9 if found else None
+class _Stored(NamedTuple):
+    """A version as it lies in the history's folder."""
+
+    entry: Entry
+    key: str  # Of the file that it was.
+    id: str
+    replaced: float
 
 
 class History:
-    def __init__(self, volume: Volume) -> None:
-        self._volume = volume
+    def __init__(self, volume: Volume, clock: Clock, max_bytes: float) -> None:
+        self._show = volume.show
+        self._volume = volume.shown_as(f"The history of {volume.label}")
+        self._clock = clock
+        self._max_bytes = max_bytes
 
     @contextlib.contextmanager
-    def keeping(self, old: OpenFile | None) -> Iterator[None]:
-        """Keep `old`, durably, before the block replaces it."""
-        if old is None:
-            yield
-            return
-        mode = "" if (bits := old.own_mode()) is None else f"-{bits:03o}"
-        old.preserve(self._volume, key := _version_key(old.key, f"{time.time_ns():019}-{os.urandom(4).hex()}{mode}"))
+    def keeping(self, old: OpenFile, sha256: str) -> Iterator[str]:
+        """Keep `old`, durably, before the block replaces it. Gives the version's id."""
+        tag = sha256[:_TAG_CHARS] or os.urandom(_TAG_CHARS // 2).hex()
+        version_id = f"{self._clock.now_ns():019}-{_PLAIN}{tag}"
+        if (mode := old.own_mode()) is not None:
+            version_id += f"-{mode:03o}"
+        key = _version_key(old.key, version_id)
         try:
-            yield
+            old.preserve(self._volume, key)
+        except BackendError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise _no_room(self._show(old.key), error.errno) from None
+            raise
+        try:
+            yield version_id
         except BackendError:  # The change may have taken effect all the same.
             raise
         except Exception:
@@ -59,66 +91,156 @@ class History:
             raise
 
     def versions(self, key: str, *, below: bool = True) -> list[Version]:
-        found = [
-            Version(match[2], self._volume.show(match[1]), entry.size, utc(int(match[3]) / 1e9))
-            for entry, match in self._entries(key)
-            if below or match[1] == _normal(key)
-        ]
+        """Those of a file and, with `below`, of all that was in a folder of that name. The newest first."""
+        stored = self._stored_at(key)
+        if not below:
+            stored = [each for each in stored if each.key == _normal(key)]
+        found = [Version(each.id, self._show(each.key), each.entry.size, utc(each.replaced)) for each in stored]
         return sorted(found, key=lambda version: version.id, reverse=True)
 
-    def open(self, key: str, version: Version | str | None) -> IO[bytes]:
-        return self.recall(key, version)[0]
+    def choose(self, key: str, version: Version | str | None) -> str:
+        """The id that a caller means: by default, that of the newest version."""
+        if isinstance(version, Version):
+            return version.id
+        if version:
+            return version
+        versions = self.versions(key, below=False)
+        if not versions:
+            raise NotFoundError(f"{self._show(key)} has no earlier version. See its history.")
+        return versions[0].id
 
-    def recall(self, key: str, version: Version | str | None) -> tuple[IO[bytes], int | None]:
-        """A version of a file, by default the newest, and the mode that it had in a mounted folder."""
-        chosen = version or next(iter(self.versions(key, below=False)), None)
-        version_id = chosen.id if isinstance(chosen, Version) else chosen
+    def open(self, key: str, version_id: str) -> IO[bytes]:
         if key and isinstance(version_id, str) and _ID.fullmatch(version_id):
             with contextlib.suppress(NotFoundError):
-                mode = int(version_id[-3:], 8) if version_id.count("-") == 2 else None
-                return self._volume.open(_version_key(key, version_id)), mode
-        which = f"version {quoted(version_id)}" if version else "earlier version"
-        raise NotFoundError(f"{self._volume.show(key)} has no {which}. See its history.")
+                return self._volume.open(_version_key(key, version_id))
+        raise NotFoundError(f"{self._show(key)} has no version {quoted(version_id)}. See its history.")
+
+    def alike(self, key: str, size: int, sha256: str, *, below: bool = False) -> list[tuple[str, str]]:
+        """The key and id of each version that may have this content, the likeliest first."""
+        found = [each for each in self._stored_at(key) if each.entry.size == size]
+        if not below:
+            found = [each for each in found if each.key == _normal(key)]
+        tag = sha256[:_TAG_CHARS]
+        found.sort(key=lambda each: (_id_part(each.id, "tag") == tag, each.id), reverse=True)
+        return [(each.key, each.id) for each in found]
 
     def erase(self, key: str) -> None:
         self._volume.erase(_normal(key))
-        for entry, _ in self._entries(key):
-            self._volume.erase(entry.key)
-        drop_empty_folders(self._volume, _normal(key))
+        for each in self._stored_at(key):
+            self._volume.erase(each.entry.key)
+        _drop_empty_folders(self._volume, _normal(key))
 
-    def _entries(self, key: str) -> Iterator[tuple[Entry, re.Match[str]]]:
-        key, entries = _normal(key), []
+    def trim_now_and_then(self, just_kept: Mapping[str, int]) -> None:
+        """Hold the cap between sweeps. `just_kept` gives the sizes of the new versions by id, and those stay.
+
+        Counting costs a walk, so it is left to chance, in proportion to the bytes that were added. That needs no
+        running total, and holds however many processes and hosts share the writing.
+        """
+        if random.random() < _TRIMS_FOR_EACH_CAP * sum(just_kept.values()) / self._max_bytes:
+            with contextlib.suppress(StorageError):
+                sweep(self._volume.child("", durable=False), max_bytes=self._max_bytes, spared=just_kept)
+
+    def _stored_at(self, key: str) -> list[_Stored]:
+        """The versions of a file lie beside its place, and those of a folder's files below it."""
+        key = _normal(key)
+        entries: list[Entry] = []
         with contextlib.suppress(NotFoundError, NotAFolderError):
-            entries += self._volume.list(key.rpartition("/")[0]) if key else []
-            for node in self._volume.walk(key):
-                with contextlib.suppress(NotFoundError):
-                    entries.append(node.stat())
-        for entry in entries:
-            if (
-                entry.kind == "file"
-                and (match := _KEY.fullmatch(entry.key))
-                and (not key or f"{match[1]}/".startswith(key + "/"))
-            ):
-                yield entry, match
+            if key:
+                entries += [each for each in self._volume.list(parent_of(key)) if each.key.startswith(key)]
+            entries += _files_below(self._volume, key)
+        return [each for each in _parsed(entries) if is_within(each.key, key)]
 
 
-def drop_empty_folders(volume: Volume, key: str) -> None:
+def mode_of(version_id: str) -> int | None:
+    """The mode that a version had in a mounted folder."""
+    digits = _id_part(version_id, "mode")
+    return int(digits, 8) if digits else None
+
+
+def sweep(
+    volume: Volume,
+    *,
+    max_bytes: float,
+    cutoff: float = float("-inf"),
+    spared: Collection[str] = (),
+    dry_run: bool = False,
+) -> SweepReport:
+    """Drop the versions of one history that are older than `cutoff`, and then others until `max_bytes` holds."""
+    problems: list[str] = []
+    stored = sorted(_parsed(_files_below(volume, "", problems)), key=lambda each: each.id)
+    newest = {each.key: each.id for each in stored}
+    candidates = []
+    for each in stored:
+        if each.entry.size > max_bytes and each.id in spared:
+            continue  # Counted, it would push out every other version, and still not fit.
+        rank = _rank(each, is_newest=newest[each.key] == each.id, max_bytes=max_bytes)
+        candidates.append(Candidate(each.entry.key, each.entry.size, each.replaced, each.id in spared, rank))
+
+    def remove(version: Candidate) -> None:
+        volume.delete(version.key)
+        _drop_empty_folders(volume, version.key)
+
+    return evict(candidates, remove, dry_run=dry_run, problems=problems, cutoff=cutoff, max_bytes=max_bytes)
+
+
+def _rank(version: _Stored, *, is_newest: bool, max_bytes: float) -> int:
+    if version.entry.size > max_bytes:
+        return _OVER_THE_CAP_ALONE
+    return _NEWEST_OF_ITS_FILE if is_newest else _SURPLUS
+
+
+def _files_below(volume: Volume, key: str, problems: list[str] | None = None) -> list[Entry]:
+    """Given `problems`, a folder that cannot be entered is noted there instead of raising."""
+    on_error = None if problems is None else lambda _, error: problems.append(str(error))
+    entries = []
+    for node in volume.walk(key, on_error=on_error):
+        if node.kind == "file":
+            with contextlib.suppress(NotFoundError):
+                entries.append(node.stat())
+    return entries
+
+
+def _parsed(entries: list[Entry]) -> Iterator[_Stored]:
+    for entry in entries:
+        match = _KEY.fullmatch(entry.key)
+        if match and entry.kind == "file":
+            yield _Stored(entry, match["key"], match["id"], int(match["time"]) / 1e9)
+
+
+def _id_part(version_id: str, part: str) -> str | None:
+    match = _ID.fullmatch(version_id)
+    return match[part] if match else None
+
+
+def _drop_empty_folders(volume: Volume, key: str) -> None:
     """Remove the folders above `key` that it has left empty."""
     with contextlib.suppress(StorageError):
-        while key := key.rpartition("/")[0]:
-            volume.delete(key)
+        for folder in folders_above(key):
+            volume.delete(folder)
 
 
 def _normal(key: str) -> str:
     """One history for every Unicode form of a name. Composing can lengthen a name, which then stays as it is."""
-    return "/".join(
-        form if size_of(form := unicodedata.normalize("NFC", part)) <= MAX_NAME_BYTES else part
-        for part in key.split("/")
-    )
+    if key.isascii():
+        return key
+    parts = []
+    for part in key.split("/"):
+        composed = unicodedata.normalize("NFC", part)
+        parts.append(composed if size_of(composed) <= MAX_NAME_BYTES else part)
+    return "/".join(parts)
 
 
 def _version_key(key: str, version_id: str) -> str:
     """Beside the file's place, so that no folder has to be made for it; below it, if the name is too long for that."""
     key = _normal(key)
-    fits = size_of(key.rpartition("/")[2]) + len(version_id) < MAX_NAME_BYTES
+    fits = size_of(name_of(key)) + len(version_id) < MAX_NAME_BYTES
     return f"{key}.{version_id}" if fits else f"{key}/.{version_id}"
+
+
+def _no_room(path: str, code: int) -> BackendError:
+    error = BackendError(
+        f"The disk is too full to keep the old version of {path}, so it is as it was. "
+        "The host can free space by a purge or a sweep, which keep no version."
+    )
+    error.errno = code
+    return error

@@ -24,9 +24,9 @@ def split_path(path: VirtualPath) -> list[str]:
     if UNPRINTABLE.search(text):
         raise InvalidPathError(f"The path {quoted(text)} holds a control character. Leave it out.")
     text = text.replace("\\", "/")
-    parts = [
-        part for part in (text.lstrip() if text.lstrip().startswith("/") else text).split("/") if part not in ("", ".")
-    ]
+    if text.lstrip().startswith("/"):  # Elsewhere, a leading space is a part of a name.
+        text = text.lstrip()
+    parts = [part for part in text.split("/") if part not in ("", ".")]
     for part in parts:
         if part == "..":
             raise InvalidPathError("A path may not hold '..'. Give the full path, starting with its space.")
@@ -49,7 +49,9 @@ def check_size(full_path: str) -> None:
 
 def fold(name: str) -> str:
     """The form in which the names of spaces are compared."""
-    return (name if name.isascii() else unicodedata.normalize("NFKC", name)).strip().casefold()
+    if not name.isascii():
+        name = unicodedata.normalize("NFKC", name)
+    return name.strip().casefold()
 
 
 def _too_long(path: str) -> InvalidPathError:

@@ -39,16 +39,22 @@ _WORDS = {
 
 
 def in_language(words: Mapping[str, _Words], language: str) -> _Words:
-    if (found := words.get(str(language).lower().replace("_", "-").partition("-")[0])) is None:
+    """The entry for a language, whichever region it names: `zh-CN` and `zh_TW` are both `zh`."""
+    code, _, _ = str(language).lower().replace("_", "-").partition("-")
+    if code not in words:
         raise InvalidArgumentError(f"The language must be one of {', '.join(words)}, not {quoted(language)}.")
-    return found
+    return words[code]
 
 
 def describe(routes: Routes, language: str) -> str:
     words = in_language(_WORDS, language)
     lines = [words["title" if routes.spaces else "none"]]
     for space in routes.spaces:
-        notes = words[_role(space)] + words["read_only"] * (not space.writable) + words["mount"] * bool(space.mount)
+        notes = words[_role(space)]
+        if not space.writable:
+            notes += words["read_only"]
+        if space.mount:
+            notes += words["mount"]
         lines.append(f"- /{space.name}/: {notes}")
     if routes.default:
         lines.append(words["default"].format(routes.default.name))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from typing import Literal
 
 import attrs
 
@@ -13,7 +14,16 @@ from echo_storage.volume.base import Kind
 
 @attrs.frozen
 class FileInfo:
-    """An entry. `kind` is file, folder, link or other. A write's result also has the `sha256` of what it stored."""
+    """An entry of a space.
+
+    Attributes:
+        path: Its full path.
+        size: A file's size in bytes; 0 for anything else.
+        modified: When it was last written.
+        kind: `"file"`, `"folder"`, `"link"` or `"other"`. Links and special files are listed, and never opened.
+        sha256: In the result of a write, an edit or a revert, the hash of what was stored. It serves as the next
+            call's `if_sha256`. Elsewhere it is None.
+    """
 
     path: str
     size: int
@@ -23,12 +33,23 @@ class FileInfo:
 
     @property
     def is_dir(self) -> bool:
+        """Whether the entry is a folder."""
         return self.kind == "folder"
 
 
 @attrs.frozen
 class TextPage:
-    """A part of a file as text. `next_offset` is None on the last page; `sha256` is of the whole stored file."""
+    """A part of a file, as text.
+
+    Attributes:
+        path: The full path of the file that was read.
+        text: The page, with the file's own line ends.
+        total_lines: How many lines the whole file has.
+        next_offset: The `offset` of the next page, or None on the last.
+        next_column: The `column` of the next page. It is 0 unless this page ends inside a very long line.
+        encoding: What the file was decoded as.
+        sha256: The hash of the whole stored file, for `if_sha256`.
+    """
 
     path: str
     text: str
@@ -39,10 +60,32 @@ class TextPage:
     sha256: str
 
 
-class Paths(list[str], Shown):
-    """What a glob found. `truncated` says that its time ran out; `skipped` names folders it could not enter."""
+@attrs.frozen
+class FileEvent:
+    """What `on_change` is told of one live file.
 
-    truncated = False
+    Attributes:
+        path: The file's full path.
+        status: `"added"`, `"modified"` or `"removed"`. A move removes one path and adds another.
+        size: Its size in bytes now; 0 if it was removed.
+        sha256: The hash of its content now; None if it was removed.
+    """
+
+    path: str
+    status: Literal["added", "removed", "modified"]
+    size: int
+    sha256: str | None
+
+
+class Paths(list[str], Shown):
+    """What a glob found: a sorted list of full paths.
+
+    Attributes:
+        truncated: The search ran out of time, so there may be more.
+        skipped: By path, why a folder could not be entered.
+    """
+
+    truncated: bool = False
     skipped: Mapping[str, str]
 
     def _table(self) -> Table:
@@ -51,8 +94,10 @@ class Paths(list[str], Shown):
 
 class Entries(list[FileInfo], Shown):
     def _table(self) -> Table:
-        rows = (
-            (each.path + "/" * each.is_dir, human_size(each.size) if each.kind == "file" else each.kind, each.modified)
-            for each in self
-        )
-        return Table(("Path", "Size", "Modified"), rows)
+        return Table(("Path", "Size", "Modified"), map(_row, self))
+
+
+def _row(info: FileInfo) -> tuple[str, str, datetime]:
+    path = info.path + "/" if info.is_dir else info.path
+    size = human_size(info.size) if info.kind == "file" else info.kind
+    return path, size, info.modified

@@ -2,40 +2,73 @@
 
 import unicodedata
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from echo_storage.errors import AccessDeniedError, ConfigError, InvalidPathError, IsAFolderError, NotFoundError, quoted
-from echo_storage.layout import Layout
-from echo_storage.spaces.kinds import AgentSpace, Declared, PersonalSpace, check_id
+from echo_storage.errors import AccessDeniedError, InvalidPathError, IsAFolderError, NotFoundError, quoted
+from echo_storage.spaces.kinds import AgentSpace, PersonalSpace
 from echo_storage.spaces.paths import VirtualPath, check_size, fold, split_path
-from echo_storage.spaces.space import Space, is_per_user
-from echo_storage.spaces.transfer import UPLOADS
+from echo_storage.spaces.space import Space
+from echo_storage.spaces.uploads import UPLOADS
+from echo_storage.text.clipping import size_of
+from echo_storage.text.file_names import MAX_NAME_BYTES
 from echo_storage.volume import join
 
 _Read = TypeVar("_Read")
 
 
-class Routes:
-    def __init__(self, layout: Layout, declared: Sequence[Declared], agent: str, user: str | None) -> None:
-        _check(declared, agent, user)
-        self.spaces = [Space(layout, each, agent, user) for each in declared]
-        self._named = {fold(space.name): space for space in self.spaces}
-        self.default = next((space for space in self.spaces if isinstance(space.declared, AgentSpace)), None)
-        self.personal = next((space for space in self.spaces if isinstance(space.declared, PersonalSpace)), None)
-        self._host_paths = [
-            (parts, space) for space in self.spaces if space.mount for parts in space.mount.host_paths if parts
-        ]
+class Place(NamedTuple):
+    space: Space
+    key: str
 
-    def find(self, path: VirtualPath) -> tuple[Space, str] | None:
+    @property
+    def path(self) -> str:
+        return self.space.files.show(self.key)
+
+
+class Routes:
+    def __init__(self, spaces: Sequence[Space]) -> None:
+        self.spaces = spaces
+        self.default = next((space for space in spaces if isinstance(space.declared, AgentSpace)), None)
+        self.personal = next((space for space in spaces if isinstance(space.declared, PersonalSpace)), None)
+        self._named = {fold(space.name): space for space in spaces}
+
+    def find(self, path: VirtualPath) -> Place | None:
         """The space and key of a path, or None for `/`."""
-        if not (parts := split_path(path)):
+        parts = split_path(path)
+        if not parts:
             return None
         if space := self._named_space(path, parts):
             parts = parts[1:]
-        elif (space := self.default) is None:
+        elif self.default:
+            space = self.default
+        else:
             raise InvalidPathError(f"{quoted(path)} is in no space. {self._choices()}")
-        check_size(space.files.show(key := "/".join(parts)))
-        return space, key if key.isascii() else _as_stored(space, parts)
+        key = "/".join(parts)
+        check_size(space.files.show(key))
+        return Place(space, key if key.isascii() else _as_stored(space, parts))
+
+    def place(self, path: VirtualPath) -> Place:
+        """The same, for a call that cannot work on `/`."""
+        if found := self.find(path):
+            return found
+        raise IsAFolderError(f"/ only lists the spaces. {self._choices()}")
+
+    def readable(self, path: VirtualPath) -> Place:
+        place = self.place(path)
+        place.space.check_readable(place.key)
+        return place
+
+    def read(self, path: VirtualPath, read: Callable[[Space, str], _Read]) -> tuple[Place, _Read]:
+        """Read what is at a path or, failing that, at the only one that differs from it in spaces or Unicode form."""
+        space, key = place = self.readable(path)
+        try:
+            return place, read(space, key)
+        except NotFoundError:
+            similar = space.similar_names(key)
+            if len(similar.matches) != 1:
+                raise similar.error(self._uploaded(key)) from None
+        [key] = similar.matches
+        return Place(space, key), read(space, key)
 
     def check_start(self, path: str) -> None:
         """Refuse a pattern that starts with a host path, or with a personal space that is not here."""
@@ -43,79 +76,56 @@ class Routes:
             self._named_space(path, parts)
 
     def _named_space(self, path: VirtualPath, parts: list[str]) -> Space | None:
-        space = self._named.get(fold(parts[0]))
-        for host, mounted in self._host_paths:
-            absolute = str(path).lstrip().startswith(("/", "\\")) or parts[0].endswith(":")
-            # A folder mounted from /workspace as Workspace has the same path in both worlds.
-            if absolute and parts[: len(host)] == host and not (space is mounted and len(host) == 1):
-                hint = mounted.files.show(join(*parts[len(host) :]))
-                raise InvalidPathError(f"That is a path on the host. Use {hint} instead.")
-        if space is None and fold(parts[0]) == "user":
-            hint = (
-                f"The user's files are in /{self.personal.name}."
-                if self.personal
-                else "This chat has no personal space."
-            )
-            raise AccessDeniedError(f"There is no /User here. {hint}")
-        return space
-
-    def place(self, path: VirtualPath) -> tuple[Space, str]:
-        """The same, for a call that cannot work on `/`."""
-        if found := self.find(path):
-            return found
-        raise IsAFolderError(f"/ only lists the spaces. {self._choices()}")
-
-    def readable(self, path: VirtualPath) -> tuple[Space, str]:
-        space, key = self.place(path)
-        space.check_readable(key)
-        return space, key
-
-    def read(self, path: VirtualPath, read: Callable[[Space, str], _Read]) -> _Read:
-        """Read what is at a path or, failing that, at the only one that differs from it in spaces or Unicode form."""
-        space, key = self.readable(path)
-        try:
-            return read(space, key)
-        except NotFoundError:
-            if len((near := space.near(key)).matches) != 1:
-                raise near.error(self._uploaded(key)) from None
-        return read(space, near.matches[0])
+        first = fold(parts[0])
+        named = self._named.get(first)
+        for space in self.spaces:
+            if space.mount:
+                _refuse_host_path(space, space.mount.host_paths, path, parts, is_named=space is named)
+        if named is None and first == "user":
+            if self.personal:
+                raise AccessDeniedError(f"There is no /User here. The user's files are in /{self.personal.name}.")
+            raise AccessDeniedError("There is no /User here. This chat has no personal space.")
+        return named
 
     def _uploaded(self, key: str) -> str | None:
         """Models often give an upload's bare name."""
-        if self.personal and "/" not in key:
-            for found in self.personal.near(f"{UPLOADS}/{key}").matches:
-                return self.personal.files.show(found)
-        return None
+        if self.personal is None or "/" in key:
+            return None
+        matches = self.personal.similar_names(f"{UPLOADS}/{key}").matches
+        return self.personal.files.show(matches[0]) if matches else None
 
     def _choices(self) -> str:
         names = ", ".join(f"/{space.name}/" for space in self.spaces)
         return f"Start the path with one of: {names}" if names else "This chat has no spaces."
 
 
+def _refuse_host_path(
+    space: Space, host_paths: Sequence[Sequence[str]], path: VirtualPath, parts: list[str], *, is_named: bool
+) -> None:
+    """A model may copy a mounted folder's real path from a shell's output."""
+    is_absolute = str(path).lstrip().startswith(("/", "\\")) or parts[0].endswith(":")
+    if not is_absolute:
+        return
+    for host_path in host_paths:
+        # A folder mounted from /workspace as Workspace has the same path in both worlds.
+        same_in_both = is_named and len(host_path) == 1
+        if host_path and parts[: len(host_path)] == list(host_path) and not same_in_both:
+            virtual = space.files.show(join(*parts[len(host_path) :]))
+            raise InvalidPathError(f"That is a path on the host. Use {virtual} instead.")
+
+
 def _as_stored(space: Space, parts: list[str]) -> str:
     """A key in the Unicode form in which it is stored: macOS composes accents differently from keyboards."""
     key = ""
     for part in parts:
-        forms = dict.fromkeys([part, unicodedata.normalize("NFC", part), unicodedata.normalize("NFD", part)])
-        if len(forms) > 1:
-            part = next(
-                (form for form in forms if len(form.encode()) < 256 and space.files.stat(join(key, form))), part
-            )
-        key = join(key, part)
+        key = _stored_form(space, key, part)
     return key
 
 
-def _check(declared: Sequence[Declared], agent: str, user: str | None) -> None:
-    check_id("agent", agent)
-    if user is not None:
-        check_id("user", user)
-    if not all(isinstance(each, Declared) for each in declared):
-        raise ConfigError("spaces must be a list of AgentSpace, PersonalSpace and OrgSpace.")
-    if len({fold(each.name) for each in declared}) < len(declared):
-        raise ConfigError("Two spaces have the same name, ignoring case. Rename one.")
-    for kind in (AgentSpace, PersonalSpace):
-        if sum(isinstance(each, kind) for each in declared) > 1:
-            raise ConfigError(f"A router takes at most one {kind.__name__}.")
-    for each in declared:
-        if is_per_user(each) and user is None:
-            raise ConfigError(f"The space {each.name} belongs to one user. Give the router a user.")
+def _stored_form(space: Space, folder: str, name: str) -> str:
+    forms = dict.fromkeys([name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)])
+    if len(forms) > 1:
+        for form in forms:
+            if size_of(form) <= MAX_NAME_BYTES and space.files.stat(join(folder, form)):
+                return join(folder, form)
+    return join(folder, name)

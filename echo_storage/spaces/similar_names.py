@@ -1,15 +1,16 @@
 """Names that a model almost got right."""
 
-import contextlib
 import re
 import unicodedata
 from collections.abc import Callable
 
 from echo_storage.errors import NotFoundError, StorageError
+from echo_storage.spaces.keys import name_of
 from echo_storage.text.clipping import one_line
 from echo_storage.volume import Volume, join
 
 _NAMED = 5
+_CLOSE_NAMED = 3
 _MAX_COMPARED = 5000
 _INVISIBLE = re.compile("[\u200b-\u200d\u2060\ufeff]")
 _BESIDE_CHINESE = re.compile(r"(?<=[\u2e80-\U0003ffff]) | (?=[\u2e80-\U0003ffff])")
@@ -26,36 +27,52 @@ class SimilarNames:
     """What there is in place of a key that does not exist. Nothing that is `hidden` is ever named."""
 
     def __init__(self, volume: Volume, key: str, hidden: Callable[[str], bool]) -> None:
-        self._volume, self._key, self._hidden = volume, key, hidden
-        self.matches, self._close = [""], list[str]()
+        self._volume = volume
+        self._key = key
+        self._hidden = hidden
+        self.matches = [""]  # The keys that differ from it only as `loose` forgives, found one part at a time.
+        self._close: list[str] = []
         for part in key.split("/"):
-            names = {inner: inner.rpartition("/")[2] for folder in self.matches for inner in self._list(folder, part)}
+            candidates = [inner for folder in self.matches for inner in self._candidates(folder, part)]
             wanted = loose(part)
-            self.matches = sorted(inner for inner, name in names.items() if loose(name) == wanted)
+            self.matches = sorted(inner for inner in candidates if loose(name_of(inner)) == wanted)
             if not self.matches:
-                self._close = _closest(wanted, names)
+                self._close = _closest(wanted, candidates)
                 break
 
     def error(self, elsewhere: str | None = None) -> StorageError:
-        found = [*filter(None, [elsewhere]), *map(self._volume.show, self.matches or self._close)]
-        hint = f" Did you mean {' or '.join(map(one_line, found[:_NAMED]))}?" if found else ""
-        return NotFoundError(f"{self._volume.missing(self._key)}{hint}")
+        """The error for the missing key, with what may have been meant. `elsewhere` is a path to name first."""
+        paths = [self._volume.show(key) for key in self.matches or self._close]
+        if elsewhere:
+            paths.insert(0, elsewhere)
+        message = str(self._volume.missing(self._key))
+        if paths:
+            message += f" Did you mean {' or '.join(map(one_line, paths[:_NAMED]))}?"
+        return NotFoundError(message)
 
-    def _list(self, folder: str, part: str) -> list[str]:
-        keys = []
-        with contextlib.suppress(StorageError):
-            keys = [key] if self._volume.stat(key := join(folder, part)) else [e.key for e in self._volume.list(folder)]
+    def _candidates(self, folder: str, name: str) -> list[str]:
+        """The exact name if it exists, and otherwise all that is in the folder."""
+        exact = join(folder, name)
+        try:
+            keys = [exact] if self._volume.stat(exact) else [entry.key for entry in self._volume.list(folder)]
+        except StorageError:
+            return []
         return [key for key in keys if not self._hidden(key)]
 
 
-def _closest(wanted: str, names: dict[str, str]) -> list[str]:
+def _closest(wanted: str, keys: list[str]) -> list[str]:
     import difflib
 
-    keys = {loose(names[key]).casefold(): key for key in sorted(names)[:_MAX_COMPARED]}
-    stem = wanted.casefold().rpartition(".")[0] or wanted.casefold()
-    # Stems are compared, or every short name would resemble every other of its extension.
-    close = difflib.get_close_matches(wanted.casefold(), keys, 4 * _NAMED)
-    alike = (
-        name for name in close if difflib.SequenceMatcher(None, stem, name.rpartition(".")[0] or name).ratio() > 0.5
-    )
-    return [keys[name] for name in alike][:3]
+    wanted = wanted.casefold()
+    by_name = {loose(name_of(key)).casefold(): key for key in sorted(keys)[:_MAX_COMPARED]}
+    closest = []
+    for name in difflib.get_close_matches(wanted, by_name, 4 * _NAMED):
+        # Stems are compared too, or every short name would resemble every other of its extension.
+        if difflib.SequenceMatcher(None, _stem(wanted), _stem(name)).ratio() > 0.5:
+            closest.append(by_name[name])
+    return closest[:_CLOSE_NAMED]
+
+
+def _stem(name: str) -> str:
+    stem, _, _ = name.rpartition(".")
+    return stem or name

@@ -1,76 +1,137 @@
-"""Bringing content into a space: uploads, copies, and moves from another space."""
+"""Copies and moves, within a space or between two.
 
-import itertools
-import unicodedata
+One of several steps can be cut short. It leaves a marker meanwhile, so that the same call may go on into what it has
+begun, although it refuses any other target that exists.
+"""
 
-from echo_storage.errors import ConflictError, InvalidPathError
-from echo_storage.spaces.content import Content
+import contextlib
+import functools
+import re
+from typing import NamedTuple
+
+from echo_storage.errors import InvalidPathError, StorageError, conflict
+from echo_storage.names import digest
+from echo_storage.spaces.applying import apply
+from echo_storage.spaces.folders import TRANSFERS
+from echo_storage.spaces.keys import is_within
 from echo_storage.spaces.paths import check_size
-from echo_storage.spaces.results import FileInfo
+from echo_storage.spaces.planning import read_when_needed
 from echo_storage.spaces.space import Space
-from echo_storage.text.file_names import safe_name
-from echo_storage.volume import join
-from echo_storage.volume.streams import spooled
+from echo_storage.spaces.states import State, state_at, state_of
+from echo_storage.spaces.steps import Expect, MakeFolder, Move, Put, Remove, Step
+from echo_storage.volume import Entry, Node, join
 
-UPLOADS = "uploads"
-
-
-def upload(space: Space, file_name: str, content: Content) -> FileInfo:
-    """Store under the first free name. The content is held, as a rival may take a name at the last moment."""
-    taken: set[str] = set()
-    with spooled(space.meter(f"{UPLOADS}/{safe_name(file_name)}")(content)) as held:
-        for number in itertools.count(1):
-            key = f"{UPLOADS}/{safe_name(file_name, number)}"
-            forms = {unicodedata.normalize(form, key) for form in ("NFC", "NFD")} - {key}
-            if key in taken or any(len(form.encode()) < 256 and space.files.stat(form) for form in forms):
-                continue
-            try:
-                held.seek(0)
-                return space.write(key, held, overwrite=False)
-            except ConflictError:
-                taken = {entry.key for entry in space.files.list(UPLOADS)}
-    raise AssertionError("unreachable")
+MARKER = re.compile(r"[0-9a-f]{32}\.v1")
 
 
-def copy(source: Space, key: str, target: Space, new_key: str, *, overwrite: bool) -> dict[str, str | None]:
-    """Copy a file or a folder. Returns the keys that were copied: files with their hashes, folders with None."""
-    target.check_writable(new_key)
-    if (entry := source.files.stat(key)) is None:
-        raise source.files.missing(key)
-    if entry.kind != "folder":
-        return {key: _copy_file(source, key, target, new_key, overwrite)}
-    if source is target and (not key or f"{new_key}/".startswith(key + "/")):
-        raise InvalidPathError(f"{source.files.show(key)} cannot be copied into itself. Choose another place.")
-    if target.files.stat(new_key):
-        raise target.files.taken(new_key)
-    # All that can be known to fail is checked before anything is made.
-    plan, total = [], 0
-    for node in source.files.walk(key, select=lambda _, nodes: [each for each in nodes if not source.hides(each.key)]):
-        if node.kind not in ("file", "folder"):
-            raise source.files.wrong_kind(node.key, node.kind)
-        check_size(target.files.show(to := join(new_key, node.key.removeprefix(key).lstrip("/"))))
-        target.check_writable(to)
-        plan.append((node.key, node.kind, to))
-        total += node.stat().size
-    target.quota.check(total)
-    copied: dict[str, str | None] = {key: None}
-    target.files.mkdir(new_key)
-    for each, kind, to in plan:
-        copied[each] = _copy_file(source, each, target, to, False) if kind == "file" else None
-        if kind == "folder":
-            target.files.mkdir(to)
-    return copied
+class Transfer(NamedTuple):
+    source: Space
+    key: str
+    target: Space
+    new_key: str
+    overwrite: bool
 
+    def copy(self, entry: Entry) -> None:
+        """`entry` is what is at `key`."""
+        self.target.check_writable(self.new_key)
+        if entry.kind != "folder":
+            apply([self._put(self.key, self.new_key, entry.size, overwrite=self.overwrite)])
+            return
+        if self.source is self.target and is_within(self.new_key, self.key):
+            path = self.source.files.show(self.key)
+            raise InvalidPathError(f"{path} cannot be copied into itself. Choose another place.")
+        resuming = self._is_resuming(entry)
+        self._apply_marked(self._copying(self._contents(hashed=resuming), resuming=resuming))
 
-def move(source: Space, key: str, target: Space, new_key: str, *, overwrite: bool) -> None:
-    """Copy, then delete exactly what was copied: what was written meanwhile stays, and is a conflict."""
-    source.check_removable(key)
-    if source.shares_files(key, target, new_key):
-        raise InvalidPathError(f"{source.files.show(key)} cannot be moved onto itself. Choose another place.")
-    for each, sha256 in reversed(copy(source, key, target, new_key, overwrite=overwrite).items()):
-        source.delete(each, recursive=False, if_sha256=sha256)
+    def move(self, entry: Entry) -> None:
+        source, target = self.source, self.target
+        rename = Move(source, self.key, self.new_key, overwrite=self.overwrite)
+        if source is target and entry.kind != "folder":
+            apply([rename])
+            return
+        source.check_removable(self.key)
+        target.check_writable(self.new_key)
+        if source.holds(self.key, target, self.new_key):
+            raise InvalidPathError(f"{source.files.show(self.key)} cannot be moved onto itself. Choose another place.")
+        if source is target and target.files.stat(self.new_key) is None:
+            self._apply_marked([rename])  # In a bucket, this too is many requests.
+            return
+        # Exactly what was copied is deleted: what was written meanwhile stays, and is a conflict.
+        resuming = self._is_resuming(entry)
+        contents = self._contents(hashed=True)
+        removals = [Remove(source, key, state.sha256 or Expect.NO_FILE) for key, state in reversed(contents.items())]
+        self._apply_marked([*self._copying(contents, resuming=resuming), *removals])
 
+    def _is_resuming(self, entry: Entry) -> bool:
+        if (self.overwrite and entry.kind == "file") or self.target.files.stat(self.new_key) is None:
+            return False
+        if not self.target.own.has_file(self._marker):
+            raise self.target.files.taken(self.new_key)
+        return True
 
-def _copy_file(source: Space, key: str, target: Space, new_key: str, overwrite: bool) -> str | None:
-    with source.files.open(key) as stream:
-        return target.write(new_key, stream, overwrite=overwrite).sha256
+    def _contents(self, *, hashed: bool) -> dict[str, State]:
+        """All that is to be copied, by key, each folder before its entries."""
+        files = self.source.files
+        top = state_at(files, self.key)
+        if top is None:
+            raise files.missing(self.key)
+        contents = {self.key: top}
+        if top.kind == "folder":
+            for node in files.walk(self.key, select=self._visible):
+                contents[node.key] = state_of(node) if hashed else State(node.kind, node.stat().size)
+        for key, state in contents.items():
+            if state.kind not in ("file", "folder"):
+                raise files.wrong_kind(key, state.kind)
+        return contents
+
+    def _visible(self, folder: str, nodes: list[Node]) -> list[Node]:
+        return [node for node in nodes if not self.source.hides(node.key)]
+
+    def _copying(self, contents: dict[str, State], *, resuming: bool) -> list[Step]:
+        target = self.target
+        overwrite = self.overwrite and contents[self.key].kind == "file"
+        steps: list[Step] = []
+        in_the_way = []
+        for key, state in contents.items():
+            new_key = join(self.new_key, key.removeprefix(self.key).lstrip("/"))
+            check_size(target.files.show(new_key))
+            there = state_at(target.files, new_key) if resuming else None
+            if there is None and state.kind == "folder":
+                steps.append(MakeFolder(target, new_key, self.source.files.copy_mode(key)))
+            elif there is None:
+                steps.append(self._put(key, new_key, state.size, overwrite=overwrite))
+            elif there != state:
+                in_the_way.append(target.files.show(new_key))
+        if in_the_way:
+            raise conflict(in_the_way, "already exists, with other content. Choose another name.")
+        return steps
+
+    def _put(self, key: str, new_key: str, size: int, *, overwrite: bool) -> Put:
+        files = self.source.files
+        replaced = self.target.files.stat(new_key) if overwrite else None
+        self.target.meter(new_key).check(size)
+        return Put(
+            self.target,
+            new_key,
+            read_when_needed(functools.partial(files.open, key)),
+            Expect.ANYTHING if overwrite else Expect.NO_FILE,
+            mode=None if replaced else files.copy_mode(key),
+            growth=size - (replaced.size if replaced else 0),
+        )
+
+    def _apply_marked(self, steps: list[Step]) -> None:
+        own = self.target.own
+        own.put(self._marker, b"")
+        try:
+            apply(steps)
+        except StorageError:
+            with contextlib.suppress(StorageError):
+                if self.target.files.stat(self.new_key) is None:  # Nothing was begun.
+                    own.erase(self._marker)
+            raise
+        with contextlib.suppress(StorageError):  # The sweeper takes one that is left.
+            own.child("", durable=False).erase(self._marker)
+
+    @property
+    def _marker(self) -> str:
+        return f"{TRANSFERS}/{digest(self.source.address, self.key, self.new_key)}.v1"

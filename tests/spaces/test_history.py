@@ -1,5 +1,7 @@
 import contextlib
 import errno
+import os
+import time
 
 import pytest
 
@@ -12,8 +14,10 @@ from echo_storage import (
     NotFoundError,
     PersonalSpace,
     SpaceRouter,
+    Sweeper,
 )
 from echo_storage.layout import shared_volume
+from echo_storage.spaces.history import History
 from echo_storage.volume import Volume
 from echo_storage.volume.folder import Folder
 from tests.support import disk_only, in_processes, mounted, plant, router, snapshot
@@ -166,3 +170,80 @@ def test_a_damaged_total_is_counted_again(layout):
     with pytest.raises(LimitError):
         limited(layout).write("/User/b", "x" * 25)
     assert limited(layout).write("/User/b", "x" * 24).size == 24
+
+
+def test_a_deleted_file_over_the_size_limit_comes_back(on_disk, project):
+    layout = on_disk(spaces={"max_file_mb": 1 / 1024, "history_max_mb": 1 / 1024})
+    files = mounted(layout, plant(project, {"small": "s", "video": b"v" * 5000}))
+    files.delete("small")
+    files.delete("video")
+    assert (files.revert("video").size, files.revert("small").size) == (5000, 1)
+
+
+def test_the_cap_holds_without_a_sweep_and_takes_surplus_versions_first(configured):
+    layout = configured(spaces={"history_max_mb": 10 / 1024})
+    files = router(layout)
+    files.delete(files.write("only", "precious").path)
+    for number in range(12):
+        files.write("big", b"%3000d" % number)
+        assert sum(each.size for each in files.history("/Workspace")) <= 10 * 1024
+    Sweeper(layout).run_once()
+    assert [int(each) for each in contents(files, "big")] == [10, 9, 8]
+    assert contents(files, "only") == [b"precious"]
+
+
+def test_versions_keep_their_order_whatever_the_clock_does(layout, monkeypatch):
+    real = time.time_ns
+    for number, hours in enumerate([0, 0, -1, -1, -5, 0, 2, 0]):
+        monkeypatch.setattr(time, "time_ns", lambda hours=hours: real() + hours * 3600 * 10**9)
+        router(layout).write("plan", str(number))
+    assert b"".join(contents(router(layout), "/Workspace/plan")) == b"6543210"
+
+
+@disk_only
+def test_a_card_finds_its_version_among_many_without_reading_them(files, monkeypatch):
+    cards = [files.download(files.write("a", f"{number:03}")) for number in range(30)]
+    real, opened = History.open, []
+    monkeypatch.setattr(History, "open", lambda *arguments: opened.append(1) or real(*arguments))
+    assert (cards[3].open().read(), len(opened)) == (b"003", 1)
+
+
+def test_a_card_follows_its_content_to_other_names(files):
+    card = files.download(files.write("d/draft", "report"))
+    files.move("d", "e")
+    files.write("d/draft", "other!")
+    assert card.open().read() == b"report"
+    files.write("e/draft", "changed")
+    assert card.open().read() == b"report"
+    files.purge("e")
+    with pytest.raises(NotFoundError):
+        card.open()
+
+
+def test_a_forged_card_finds_nothing_that_a_mount_hides(on_disk, project):
+    files = mounted(on_disk(), plant(project, {"seen": "secret", ".echo-agent/hidden": "secret"}))
+    card = files.download("seen")
+    files.purge("seen")
+    with pytest.raises(NotFoundError):
+        card.open()
+
+
+@disk_only
+def test_a_full_disk_does_not_stop_a_delete_or_a_purge(layout, monkeypatch):
+    def full(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    files = limited(layout)
+    for name in "ab":
+        files.write(f"/User/{name}", "x" * 500)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "write", full)
+        files.delete("/User/a")
+        files.purge("/User/b")
+    assert files.revert("/User/a").size == 500
+    assert files.write("/User/c", "x" * 524).size == 524
+    monkeypatch.setattr(os, "link", full)
+    with pytest.raises(BackendError, match="too full to keep the old version of /User/a"):
+        files.delete("/User/a")
+    files.purge("/User/a")
+    assert files.glob("*") == ["/User/c"]

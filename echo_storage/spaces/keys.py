@@ -1,0 +1,22 @@
+"""How the keys of one space relate to each other."""
+
+from collections.abc import Iterator
+
+
+def parent_of(key: str) -> str:
+    return key.rpartition("/")[0]
+
+
+def name_of(key: str) -> str:
+    return key.rpartition("/")[2]
+
+
+def folders_above(key: str) -> Iterator[str]:
+    """The nearest first, without the root."""
+    while key := parent_of(key):
+        yield key
+
+
+def is_within(key: str, folder: str) -> bool:
+    """Whether `key` is `folder` or lies below it."""
+    return not folder or key == folder or key.startswith(folder + "/")

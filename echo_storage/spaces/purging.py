@@ -1,0 +1,29 @@
+"""Erasing a file or a folder for good, from every place that may hold its content."""
+
+import logging
+
+from echo_storage.spaces.applying import apply
+from echo_storage.spaces.planning import remove_tree
+from echo_storage.spaces.space import Space
+
+log = logging.getLogger("echo_storage")
+
+
+def purge(space: Space, key: str) -> None:
+    space.check_writable(key)
+    entry = space.files.stat(key)
+    if key and entry:
+        space.check_removable(key)
+    if entry and (key or not space.mount):  # A mount's root is the host's own folder.
+        if entry.kind == "folder":
+            for leftover in space.files.leftovers(key):
+                space.files.erase(leftover.key)
+        apply(remove_tree(space, key, for_good=True))
+    space.history.erase(key)
+    space.conversions.erase()  # All of it: any version of the file may have been read.
+    if space.files.keeps_old_versions():
+        log.warning(
+            "%s is purged, but the bucket has versioning on and keeps its old object versions. "
+            "Expire noncurrent versions with a lifecycle rule.",
+            space.files.show(key),
+        )

@@ -1,0 +1,88 @@
+"""What every part of the router shares."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from echo_storage.errors import ConfigError, quoted
+from echo_storage.layout import Layout
+from echo_storage.spaces.folders import owner_folder
+from echo_storage.spaces.kinds import AgentSpace, Declared, check_together
+from echo_storage.spaces.opening import open_space
+from echo_storage.spaces.paths import VirtualPath
+from echo_storage.spaces.prompt import describe
+from echo_storage.spaces.results import FileEvent
+from echo_storage.spaces.routing import Routes
+
+
+class RouterBase:
+    def __init__(
+        self,
+        layout: Layout,
+        agent: str = "default",
+        user: str | None = None,
+        *,
+        spaces: Iterable[Declared] | None = None,
+        on_change: Callable[[FileEvent], object] | None = None,
+    ) -> None:
+        declared = [AgentSpace()] if spaces is None else list(spaces)
+        check_together(declared, agent, user)
+        if on_change is not None and not callable(on_change):
+            raise ConfigError(f"on_change must be a function, not {quoted(on_change)}.")
+        self._layout = layout
+        self._agent = agent
+        self._user = user
+        self._routes = Routes(
+            [open_space(layout, space, owner_folder(space, agent, user), on_change) for space in declared]
+        )
+
+    def __repr__(self) -> str:
+        return f"SpaceRouter(agent={self.agent!r}, user={self.user!r}, spaces={[each.name for each in self.spaces]})"
+
+    @property
+    def layout(self) -> Layout:
+        """The layout that the router was built on."""
+        return self._layout
+
+    @property
+    def agent(self) -> str:
+        """The id of the agent."""
+        return self._agent
+
+    @property
+    def user(self) -> str | None:
+        """The id of the user whom the agent acts for, if there is one."""
+        return self._user
+
+    @property
+    def spaces(self) -> Sequence[Declared]:
+        """The spaces, as they were declared."""
+        return tuple(space.declared for space in self._routes.spaces)
+
+    def system_prompt(self, language: str = "en") -> str:
+        """Tell a model what goes where, what is read-only and where uploads are.
+
+        Args:
+            language: `"en"` or `"zh"`, with or without a region.
+
+        Returns:
+            A Markdown section for the system prompt. It names no path of the host.
+
+        Raises:
+            InvalidArgumentError: The language is another.
+        """
+        return describe(self._routes, language)
+
+    def resolve(self, path: VirtualPath) -> str:
+        """Find the full path that a path stands for, whether or not anything is there.
+
+        Args:
+            path: A path as a model may type it, such as `notes\\\\plan.md`.
+
+        Returns:
+            The full path, such as `/Workspace/notes/plan.md`.
+
+        Raises:
+            InvalidPathError: The path is malformed, is too long, is the host's, or is in no space.
+            AccessDeniedError: It starts with `/User`, and there is no such space.
+        """
+        place = self._routes.find(path)
+        return place.path if place else "/"

@@ -1,0 +1,206 @@
+"""The router's calls that read one file or folder."""
+
+import io
+from collections.abc import Sequence
+from typing import IO
+
+from echo_storage.errors import NotFoundError, require_count
+from echo_storage.spaces.history import Version
+from echo_storage.spaces.paths import VirtualPath
+from echo_storage.spaces.results import Entries, FileInfo, TextPage
+from echo_storage.spaces.router.base import RouterBase
+from echo_storage.spaces.space import Space
+from echo_storage.text.paging import cut_page
+from echo_storage.text.source import is_plain
+from echo_storage.units import utc
+from echo_storage.volume.streams import sha256_of
+
+
+class Reading(RouterBase):
+    def stat(self, path: VirtualPath) -> FileInfo:
+        """Look at an entry.
+
+        Args:
+            path: A file, a folder, a space or `/`.
+
+        Returns:
+            Its full path, size, time and kind.
+
+        Raises:
+            NotFoundError: Nothing is there.
+        """
+        if self._routes.find(path) is None:
+            return FileInfo("/", 0, utc(0), "folder")
+        return info_at(*self._routes.readable(path))
+
+    def exists(self, path: VirtualPath) -> bool:
+        """Tell whether anything is at a path.
+
+        Args:
+            path: The exact path. A nearly right one does not count.
+
+        Returns:
+            True for a file, a folder, a link or a special file.
+
+        Raises:
+            InvalidPathError: The path is malformed.
+        """
+        try:
+            self.stat(path)
+        except NotFoundError:
+            return False
+        return True
+
+    def ls(self, path: VirtualPath = "/") -> Sequence[FileInfo]:
+        """List a folder.
+
+        Args:
+            path: The folder. `/` lists the spaces, and a file lists itself.
+
+        Returns:
+            The entries, sorted by path.
+
+        Raises:
+            NotFoundError: Nothing is there. The message names what may have been meant.
+        """
+        if self._routes.find(path) is None:
+            found = [self.stat(f"/{space.name}") for space in self._routes.spaces]
+        else:
+            (space, key), info = self._routes.read(path, info_at)
+            if info.is_dir:
+                found = [space.info(entry) for entry in space.files.list(key) if not space.hides(entry.key)]
+            else:
+                found = [info]
+        return Entries(sorted(found, key=lambda each: each.path))
+
+    def open(self, path: VirtualPath, *, version: Version | str | None = None) -> IO[bytes]:
+        """Open a file for reading. Later writes through a router do not change what the stream gives.
+
+        Args:
+            path: The file.
+            version: An entry of `history(path)`, or its id, to read in place of the file as it is.
+
+        Returns:
+            A seekable binary stream, to be closed by the caller.
+
+        Raises:
+            NotFoundError: There is no such file or version.
+            IsAFolderError: The path is a folder.
+            AccessDeniedError: It is a link or a special file.
+        """
+        if version is None:
+            _, stream = self._routes.read(path, open_at)
+            return stream
+        space, key = self._routes.readable(path)
+        return space.history.open(key, space.history.choose(key, version))
+
+    def read_bytes(self, path: VirtualPath) -> bytes:
+        """Read a whole file as it is stored.
+
+        Args:
+            path: The file.
+
+        Returns:
+            Its bytes.
+
+        Raises:
+            NotFoundError: There is no such file. The message names what may have been meant.
+            IsAFolderError: The path is a folder.
+            AccessDeniedError: It is a link or a special file.
+        """
+        _, data = self._routes.read(path, _bytes_at)
+        return data
+
+    def read_text(self, path: VirtualPath, *, encoding: str | None = None) -> str:
+        """Read a whole file as text. A workbook, a Word or PowerPoint file or a PDF is converted.
+
+        Args:
+            path: The file.
+            encoding: A text file's encoding, if the one that is detected is wrong.
+
+        Returns:
+            The text, with the file's own line ends and without a BOM.
+
+        Raises:
+            NotFoundError: There is no such file. The message names what may have been meant.
+            NotTextError: The file is neither text nor a document that can be read.
+            LimitError: A document is too large or too slow to convert.
+            MissingExtraError: It is a document, and the `documents` extra is not installed.
+        """
+        (space, key), data = self._routes.read(path, _bytes_at)
+        if encoding is None and is_plain(data):
+            return data.decode()
+        with space.text(io.BytesIO(data), key, encoding) as text:
+            return b"".join(text.blocks()).decode(errors="replace")
+
+    def read_page(
+        self,
+        path: VirtualPath,
+        *,
+        offset: int = 0,
+        limit: int | None = None,
+        column: int = 0,
+        max_bytes: int = 24_000,
+        encoding: str | None = None,
+    ) -> TextPage:
+        """Read a part of a text file or a document, in bounded memory. Consecutive pages join to the whole text.
+
+        Args:
+            path: The file.
+            offset: How many lines to skip.
+            limit: The most lines to give.
+            column: How many bytes of the first line to skip, as the last page's `next_column` said.
+            max_bytes: The most that the page may take in UTF-8, with room for a number before each line.
+            encoding: A text file's encoding, if the one that is detected is wrong.
+
+        Returns:
+            The page, and where the next one starts.
+
+        Raises:
+            NotFoundError: There is no such file. The message names what may have been meant.
+            NotTextError: The file is neither text nor a document that can be read.
+            InvalidArgumentError: A count is negative or not a whole number.
+            LimitError: A document is too large or too slow to convert.
+        """
+        require_count("offset", offset)
+        require_count("column", column)
+        require_count("max_bytes", max_bytes, 1)
+        if limit is not None:
+            require_count("limit", limit, 1)
+        (space, key), stream = self._routes.read(path, open_at)
+        with stream:
+            sha256 = sha256_of(stream)
+            with space.text(stream, key, encoding, sha256) as text:
+                cut = cut_page(text.blocks(), offset=offset, column=column, limit=limit, max_bytes=max_bytes)
+        next_offset, next_column = cut.next or (None, 0)
+        return TextPage(text.name, cut.text, cut.total_lines, next_offset, next_column, text.encoding, sha256)
+
+    def history(self, path: VirtualPath) -> Sequence[Version]:
+        """List what was overwritten or deleted at a path.
+
+        Args:
+            path: A file, which need not exist any more. For a folder or a space, all that was below it.
+
+        Returns:
+            The versions that are still kept, the newest first.
+
+        Raises:
+            InvalidPathError: The path is malformed, or is `/`.
+        """
+        space, key = self._routes.readable(path)
+        return space.history.versions(key)
+
+
+def info_at(space: Space, key: str) -> FileInfo:
+    entry = space.files.stat(key)
+    if entry is None:
+        raise space.files.missing(key)
+    return space.info(entry)
+
+
+def open_at(space: Space, key: str) -> IO[bytes]:
+    return space.files.open(key)
+
+
+def _bytes_at(space: Space, key: str) -> bytes:
+    return space.files.read(key)

@@ -1,0 +1,86 @@
+"""The router's calls that search many files."""
+
+from echo_storage.errors import LimitError, require_count, require_text
+from echo_storage.spaces.finding import Finder
+from echo_storage.spaces.paths import VirtualPath
+from echo_storage.spaces.results import Paths
+from echo_storage.spaces.router.base import RouterBase
+from echo_storage.spaces.router.reading import info_at
+from echo_storage.text.encodings import canonical
+from echo_storage.text.patterns import compile_pattern
+from echo_storage.text.search import MAX_CONTEXT, GrepResult, OutOfTime, deadline
+
+
+class Searching(RouterBase):
+    def glob(self, pattern: str, path: VirtualPath = "/") -> Paths:
+        """Find files by name. In a mount, what git ignores is left out.
+
+        Args:
+            pattern: `*` stays in one folder, `**` crosses folders and `{a,b}` is either. Without a `/`, the
+                pattern matches names at any depth.
+            path: The folder to search. By default, every space.
+
+        Returns:
+            The full paths, sorted. After 10 seconds the search stops, and the list says that it is `truncated`.
+
+        Raises:
+            NotFoundError: There is no such folder.
+            InvalidPathError: The pattern holds `..` or a control character.
+            LimitError: The pattern is too long, or has too many alternatives.
+        """
+        finder = Finder(self._routes, path, require_text("The pattern", pattern), until=deadline())
+        paths = Paths()
+        try:
+            paths.extend(finder.paths())
+        except OutOfTime:
+            paths.truncated = True
+        paths.skipped = finder.skipped
+        return paths
+
+    def grep(
+        self,
+        pattern: str,
+        path: VirtualPath = "/",
+        *,
+        literal: bool = False,
+        ignore_case: bool = False,
+        glob: str | None = None,
+        context: int = 0,
+        limit: int = 1000,
+        offset: int = 0,
+        encoding: str | None = None,
+    ) -> GrepResult:
+        """Find the lines that match, in text files and documents. In a mount, what git ignores is left out.
+
+        Args:
+            pattern: A regular expression in RE2's syntax, which matches inside one line.
+            path: The folder or file to search. By default, every space.
+            literal: Take the pattern as plain text.
+            ignore_case: Match upper and lower case alike.
+            glob: Search only the files that match this, as in `glob`.
+            context: How many lines to give before and after each match, up to 50.
+            limit: The most matches to give.
+            offset: How many matches to skip, for the next page.
+            encoding: The text files' encoding, if the one that is detected is wrong.
+
+        Returns:
+            The matches in order of path, whether there may be more, and the files that could not be searched.
+
+        Raises:
+            NotFoundError: Nothing is at `path`.
+            InvalidArgumentError: The pattern, a count or the encoding is not valid.
+            LimitError: The pattern is too long, or `context` too large.
+        """
+        search = compile_pattern(pattern, literal=literal, ignore_case=ignore_case)
+        if require_count("context", context) > MAX_CONTEXT:
+            raise LimitError(f"context may be at most {MAX_CONTEXT} lines. Read the file for more.")
+        if self._routes.find(path):
+            place, _ = self._routes.read(path, info_at)  # A nearly right name is forgiven, as in a read.
+            path = place.path
+        return Finder(self._routes, path, glob or None, until=deadline()).grep(
+            search,
+            encoding=None if encoding is None else canonical(encoding),
+            context=context,
+            offset=require_count("offset", offset),
+            limit=require_count("limit", limit, 1),
+        )

@@ -1,0 +1,51 @@
+"""What is at a key, in few enough words to compare, announce and write down."""
+
+from typing import NamedTuple
+
+from echo_storage.errors import NotFoundError
+from echo_storage.volume import Node, Volume
+from echo_storage.volume.base import Kind
+from echo_storage.volume.streams import sha256_of
+
+
+class State(NamedTuple):
+    """What is at a key. None stands for nothing."""
+
+    kind: Kind
+    size: int = 0
+    sha256: str = ""  # Of a large file, only if something needs it.
+    version: str = ""  # Its id in the space's history, once it has been replaced.
+    mode: int | None = None
+
+
+FOLDER = State("folder")
+
+
+def is_file(state: State | None) -> bool:
+    return state is not None and state.kind == "file"
+
+
+def is_folder(state: State | None) -> bool:
+    return state is not None and state.kind == "folder"
+
+
+def state_of(node: Node) -> State:
+    if node.kind != "file":
+        return State(node.kind)
+    with node.open() as stream:
+        sha256 = sha256_of(stream)
+        return State("file", stream.tell(), sha256)
+
+
+def state_at(volume: Volume, key: str) -> State | None:
+    entry = volume.stat(key)
+    if entry is None:
+        return None
+    if entry.kind != "file":
+        return State(entry.kind)
+    try:
+        with volume.open(key) as stream:
+            sha256 = sha256_of(stream)
+            return State("file", stream.tell(), sha256)
+    except NotFoundError:
+        return None
