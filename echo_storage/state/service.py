@@ -10,15 +10,13 @@ import socket
 import stat
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from echo_storage.errors import ConflictError, LimitError, NotFoundError
 from echo_storage.layout import Layout, home_volume
 from echo_storage.layout.places import GATEWAY_GATE, GATEWAY_LOCK_FILE, GATEWAY_PID_FILE
+from echo_storage.state.process_lock import ProcessLock, try_lock
 from echo_storage.volume.failures import Translated
-
-if TYPE_CHECKING:
-    from filelock import FileLock
 
 _MAX_SOCKET_BYTES = 107 if sys.platform == "linux" else 103
 
@@ -38,7 +36,7 @@ class Service:
     def __init__(self, layout: Layout) -> None:
         self._volume = home_volume(layout, layout.services_dir)
         self._socket = layout.gateway_socket
-        self._lock: FileLock | None = None
+        self._lock: ProcessLock | None = None
 
     def __enter__(self) -> Self:
         with self._volume.lock(GATEWAY_GATE), contextlib.ExitStack() as on_failure:
@@ -101,17 +99,11 @@ class Service:
             self._clear_stale_socket()
         return self._socket
 
-    def _try_lock(self) -> "FileLock | None":
+    def _try_lock(self) -> ProcessLock | None:
         """Take the gateway's lock, unless it is held."""
-        from filelock import FileLock, Timeout
-
-        lock = FileLock(self._volume.host_path(GATEWAY_LOCK_FILE), mode=0o600, thread_local=False)
+        path = self._volume.host_path(GATEWAY_LOCK_FILE)
         with Translated(self._volume, GATEWAY_LOCK_FILE):
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                return None
-        return lock
+            return try_lock(path)
 
     def _read_pid(self) -> int | None:
         try:
