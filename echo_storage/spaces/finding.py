@@ -14,6 +14,7 @@ from echo_storage.spaces.mounts import Mount
 from echo_storage.spaces.paths import VirtualPath, fold, split_path
 from echo_storage.spaces.routing import Routes
 from echo_storage.spaces.space import Space
+from echo_storage.spaces.viewing import text_of
 from echo_storage.text import globs
 from echo_storage.text.patterns import Search
 from echo_storage.text.search import GrepResult, Match, OutOfTime, find_lines, with_context
@@ -136,7 +137,7 @@ class _GrepPage:
         if needs_no_decoding and not self._search(head, 0, len(head)):
             return
         stream = io.BytesIO(head) if is_whole else node.open()
-        with stream, space.text(stream, node.key, self._encoding) as text:
+        with stream, text_of(space, stream, node.key, self._encoding) as text:
             found = find_lines(self._search, text.blocks(), space.files.show(node.key), self._until)
             self._to_pass_over -= sum(1 for _ in itertools.islice(found, self._to_pass_over))
             first = len(self.matches)

@@ -1,9 +1,7 @@
 """One space, bound to its owner: the volumes that it was given, and who may do what in it."""
 
-import contextlib
 import math
-from collections.abc import Callable, Iterator
-from typing import IO
+from collections.abc import Callable
 
 import attrs
 
@@ -20,12 +18,8 @@ from echo_storage.spaces.mounts import Mount
 from echo_storage.spaces.quota import Quota
 from echo_storage.spaces.results import FileEvent, FileInfo
 from echo_storage.spaces.similar_names import SimilarNames
-from echo_storage.text.documents import format_of
-from echo_storage.text.media import extension
-from echo_storage.text.source import Text, plain_text
 from echo_storage.units import MB, limit, utc
 from echo_storage.volume import Entry, Volume, join
-from echo_storage.volume.streams import sha256_of
 
 
 class FormatCheck:
@@ -110,19 +104,6 @@ class Space:
     def meter(self, key: str, *, limited: bool = True) -> Meter:
         max_bytes = limit(self.config.spaces.max_file_mb, MB) if limited else math.inf
         return Meter(self.files.show(key), max_bytes)
-
-    @contextlib.contextmanager
-    def text(self, stream: IO[bytes], key: str, encoding: str | None, sha256: str | None = None) -> Iterator[Text]:
-        """A text file or a document, as text. `sha256` is the stream's, if that is known."""
-        name = self.files.show(key)
-        kind = format_of(stream, extension(key))
-        if kind is None:
-            yield plain_text(stream, name, self.config.text.encodings, encoding)
-            return
-        with self.conversions.open(stream, kind, name, sha256 or sha256_of(stream)) as converted:
-            if self.files.stat(key) is None:  # It was purged while it was being converted.
-                self.conversions.erase()
-            yield Text(converted, name)
 
     def _location(self, key: str) -> str:
         root = self.mount.root.as_posix().rstrip("/") if self.mount else self.address

@@ -10,6 +10,7 @@ from echo_storage.spaces.paths import VirtualPath
 from echo_storage.spaces.results import Entries, FileInfo, TextPage
 from echo_storage.spaces.router.base import RouterBase
 from echo_storage.spaces.space import Space
+from echo_storage.spaces.viewing import text_of
 from echo_storage.text.paging import cut_page
 from echo_storage.text.source import is_plain
 from echo_storage.units import utc
@@ -130,7 +131,7 @@ class Reading(RouterBase):
         (space, key), data = self._routes.read(path, _bytes_at)
         if encoding is None and is_plain(data):
             return data.decode()
-        with space.text(io.BytesIO(data), key, encoding) as text:
+        with text_of(space, io.BytesIO(data), key, encoding) as text:
             return b"".join(text.blocks()).decode(errors="replace")
 
     def read_page(
@@ -170,7 +171,7 @@ class Reading(RouterBase):
         (space, key), stream = self._routes.read(path, open_at)
         with stream:
             sha256 = sha256_of(stream)
-            with space.text(stream, key, encoding, sha256) as text:
+            with text_of(space, stream, key, encoding, sha256) as text:
                 cut = cut_page(text.blocks(), offset=offset, column=column, limit=limit, max_bytes=max_bytes)
         next_offset, next_column = cut.next or (None, 0)
         return TextPage(text.name, cut.text, cut.total_lines, next_offset, next_column, text.encoding, sha256)
