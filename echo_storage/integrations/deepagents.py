@@ -2,7 +2,7 @@
 
 import base64
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from echo_storage.errors import (
@@ -10,6 +10,7 @@ from echo_storage.errors import (
     InvalidPathError,
     IsAFolderError,
     LimitError,
+    NotAFolderError,
     NotFoundError,
     StorageError,
     needing,
@@ -24,157 +25,302 @@ from echo_storage.text.media import extension
 from echo_storage.units import MB
 
 with needing("deepagents"):
-    from deepagents.backends import protocol as da
+    from deepagents.backends import protocol
     from deepagents.backends.utils import _get_backend_read_file_type, normalize_read_bounds
 
 __all__ = ["SpaceBackend", "private_space"]
 
-_PRIVATE = "deepagents"
-_PRIVATE_FOLDERS, _BLOBS = {"conversation_history", "large_tool_results"}, "blobs"  # Where its middleware writes.
-_MAX_BYTES, _MAX_MATCHES = 20 * MB, 10_000
-_CODES = (
-    (NotFoundError, da.FILE_NOT_FOUND),
-    (AccessDeniedError, da.PERMISSION_DENIED),
-    (IsAFolderError, da.IS_DIRECTORY),
-    (InvalidPathError, da.INVALID_PATH),
-)
+_PRIVATE_SPACE = "deepagents"
+# Where its middleware writes.
+_PRIVATE_FOLDERS = {"conversation_history", "large_tool_results"}
+_BLOBS_FOLDER = "blobs"
+
+_MAX_BYTES = 20 * MB
+_MAX_MATCHES = 10_000
+_MAX_UNREAD_NAMED = 10
+_ERROR_CODES = {
+    NotFoundError: protocol.FILE_NOT_FOUND,
+    AccessDeniedError: protocol.PERMISSION_DENIED,
+    IsAFolderError: protocol.IS_DIRECTORY,
+    InvalidPathError: protocol.INVALID_PATH,
+}
 
 _Result = TypeVar("_Result")
 
 
 def private_space(*, per_user: bool = True, retention_days: float | None = None) -> AgentSpace:
-    """Where each user's conversation history and large results are. Give it to a `Sweeper` to expire them."""
+    """Declare the hidden space that holds conversation histories and large results, so that a `Sweeper` expires them.
+
+    Args:
+        per_user: Whether each user has their own, as they do when the backend's router has a user.
+        retention_days: How long a file stays after its last change. By default, for ever.
+
+    Returns:
+        The space, for `Sweeper(spaces=...)`.
+    """
     return AgentSpace(
-        _PRIVATE, key="echo_storage.integrations.deepagents", per_user=per_user, retention_days=retention_days
+        _PRIVATE_SPACE, key="echo_storage.integrations.deepagents", per_user=per_user, retention_days=retention_days
     )
 
 
-class SpaceBackend(da.BackendProtocol):
-    """The router's files. What the middleware writes goes to `private`, a router that only this user has."""
+class SpaceBackend(protocol.BackendProtocol):
+    """A router's files as a deepagents backend. A failure is the `error` of a result, and is not raised.
+
+    Args:
+        router: The spaces of one agent and user.
+        on_card: Called with a card for each file that the model writes or edits.
+        exact_paths: Whether to refuse every spelling of a path but the full one. Set it when you use deepagents'
+            `permissions=`, which match only one spelling.
+
+    Attributes:
+        private: A router that only this user and agent have. It holds what the middleware writes under
+            `/conversation_history/`, `/large_tool_results/` and `/blobs/`.
+    """
 
     def __init__(
         self, router: SpaceRouter, *, on_card: Callable[[FileCard], object] | None = None, exact_paths: bool = False
     ) -> None:
-        self._files, self._on_card, self._exact = router, on_card, exact_paths
-        own = [private_space(per_user=router.user is not None)]
-        self.private = SpaceRouter(router.layout, router.agent, router.user, spaces=own)
-        self._unread: set[str] = set()
+        self._files = router
+        self._on_card = on_card
+        self._exact_paths = exact_paths
+        self._unfetched_histories: set[str] = set()
+        space = private_space(per_user=router.user is not None)
+        self.private = SpaceRouter(router.layout, router.agent, router.user, spaces=[space])
 
-    def ls(self, path: str) -> da.LsResult:
-        return self._run(
-            da.LsResult, path, lambda files: da.LsResult(entries=[self._entry(files, e) for e in files.ls(path)])
-        )
+    def ls(self, path: str) -> protocol.LsResult:
+        """List a folder.
 
-    def read(self, file_path: str, offset: int = 0, limit: int = 2000) -> da.ReadResult:
-        def read(files: SpaceRouter) -> da.ReadResult:
+        Args:
+            path: The folder. `/` lists the spaces.
+
+        Returns:
+            Its entries, in which a folder's path ends in a slash. For a file, an error.
+        """
+
+        def ls(files: SpaceRouter) -> protocol.LsResult:
+            entries = files.ls(path)
+            # The router lists a file as itself, also one of almost this name.
+            if _is_one_file(files, path, entries):
+                raise NotAFolderError(f"{entries[0].path} is a file, not a folder. Read it instead.")
+            return protocol.LsResult(entries=[self._entry(files, info) for info in entries])
+
+        return self._run(path, ls, protocol.LsResult)
+
+    def read(self, file_path: str, offset: int = 0, limit: int = 2000) -> protocol.ReadResult:
+        """Read a file. Workbooks and Word files read as text.
+
+        Args:
+            file_path: The file.
+            offset: How many lines to skip.
+            limit: The most lines to give.
+
+        Returns:
+            The lines. For what deepagents sends to the model as a file, such as an image or a PDF of up to 20 MB,
+            all of it in base64.
+        """
+
+        def read(files: SpaceRouter) -> protocol.ReadResult:
             if _get_backend_read_file_type(file_path) != "text":  # Its middleware then expects base64.
                 return _read_media(files, file_path)
-            return _read_text(files, file_path, *normalize_read_bounds(offset, limit), self._encoding(files))
+            skipped_lines, most_lines = normalize_read_bounds(offset, limit)
+            return _read_text(files, file_path, skipped_lines, most_lines, self._encoding(files))
 
-        return self._run(da.ReadResult, file_path, read)
+        return self._run(file_path, read, protocol.ReadResult)
 
     def grep(
         self, pattern: str, path: str | None = None, glob: str | None = None, *, max_count: int | None = None
-    ) -> da.GrepResult:
-        def grep(files: SpaceRouter) -> da.GrepResult:
-            most = _MAX_MATCHES if max_count is None else max(max_count, 0)
+    ) -> protocol.GrepResult:
+        """Search files, documents too, for a piece of text.
+
+        Args:
+            pattern: The exact text. It is not a regular expression.
+            path: The file or folder to search. By default, every space.
+            glob: A pattern for the files to search.
+            max_count: The most matches to give. By default, 10,000.
+
+        Returns:
+            The matching lines. If there are none, the error names the documents that could not be read.
+        """
+        folder = path or "/"
+        limit = _MAX_MATCHES if max_count is None else max(max_count, 0)
+
+        def grep(files: SpaceRouter) -> protocol.GrepResult:
             found = files.grep(
                 pattern,
-                path or "/",
+                folder,
                 literal=True,
-                glob=_anchored(files, glob, path),
-                limit=most or 1,
+                glob=_anchored(files, glob, folder) if glob else glob,
+                limit=max(limit, 1),
                 encoding=self._encoding(files),
             )
-            matches = [da.GrepMatch(path=self._shown(files, m.path), line=m.line, text=m.text) for m in found.matches]
-            unread = [f"{name} {why}" for name, why in found.skipped.items() if is_document_name(extension(name))]
-            error = None if matches else "\n".join(unread[:10]) or None  # With one, it would fail the whole call.
-            return da.GrepResult(error, matches[:most], found.truncated or len(matches) > most)
+            matches = [
+                protocol.GrepMatch(path=self._shown(files, match.path), line=match.line, text=match.text)
+                for match in found.matches
+            ]
+            # An error beside matches would fail the whole call.
+            error = None if matches else _unread_documents(found.skipped)
+            truncated = found.truncated or len(matches) > limit
+            return protocol.GrepResult(error=error, matches=matches[:limit], truncated=truncated)
 
-        return self._run(da.GrepResult, path or "/", grep)
+        return self._run(folder, grep, protocol.GrepResult)
 
-    def glob(self, pattern: str, path: str | None = None) -> da.GlobResult:
-        def glob(files: SpaceRouter) -> da.GlobResult:
-            found = files.glob(_anchored(files, pattern, path) or "", path or "/")
-            matches = [da.FileInfo(path=self._shown(files, each), is_dir=False) for each in found]
-            why: da.GlobTruncationReason | None = (
-                "budget" if found.truncated else "unreadable" if found.skipped else None
-            )
-            return da.GlobResult(None, matches, why is not None, why)
+    def glob(self, pattern: str, path: str | None = None) -> protocol.GlobResult:
+        """Find files by name.
 
-        return self._run(da.GlobResult, path or "/", glob)
+        Args:
+            pattern: A glob, such as `**/*.py`. A leading slash stands for `path`, and `*` matches a leading dot.
+            path: The folder to search. By default, every space.
 
-    def write(self, file_path: str, content: str) -> da.WriteResult:
-        def write(files: SpaceRouter) -> da.WriteResult:
+        Returns:
+            The files, and whether the search was cut short or met a folder that it could not read.
+        """
+        folder = path or "/"
+
+        def glob(files: SpaceRouter) -> protocol.GlobResult:
+            found = files.glob(_anchored(files, pattern or "", folder), folder)
+            matches = [protocol.FileInfo(path=self._shown(files, each), is_dir=False) for each in found]
+            if found.truncated:
+                return protocol.GlobResult(matches=matches, truncated=True, truncation_reason="budget")
+            if found.skipped:
+                return protocol.GlobResult(matches=matches, truncated=True, truncation_reason="unreadable")
+            return protocol.GlobResult(matches=matches)
+
+        return self._run(folder, glob, protocol.GlobResult)
+
+    def write(self, file_path: str, content: str) -> protocol.WriteResult:
+        """Create or replace a file. What it replaces goes to history.
+
+        Args:
+            file_path: The file.
+            content: Its whole text. A conversation history that could not be fetched is added to instead.
+
+        Returns:
+            The file's full path.
+        """
+
+        def write(files: SpaceRouter) -> protocol.WriteResult:
             earlier = ""
-            if file_path in self._unread:  # The middleware takes a history that it failed to fetch for a new one.
+            # The middleware takes a history that it failed to fetch for a new one.
+            if file_path in self._unfetched_histories:
                 with contextlib.suppress(NotFoundError):
                     earlier = files.read_text(file_path, encoding=UTF8)
-            info = files.write(file_path, well_formed(earlier + content).encode() if files is self.private else content)
-            self._unread.discard(file_path)
-            return da.WriteResult(path=self._written(files, info))
+            if files is self.private:
+                info = files.write(file_path, well_formed(earlier + content).encode())
+            else:
+                info = files.write(file_path, content)
+            self._unfetched_histories.discard(file_path)
+            self._announce(files, info)
+            return protocol.WriteResult(path=self._shown(files, info.path))
 
-        return self._run(da.WriteResult, file_path, write)
+        return self._run(file_path, write, protocol.WriteResult)
 
-    def edit(self, file_path: str, old_string: str, new_string: str, replace_all: bool = False) -> da.EditResult:
-        def edit(files: SpaceRouter) -> da.EditResult:
-            count = (
-                files.read_text(file_path).replace("\r\n", "\n").count(old_string.replace("\r\n", "\n"))
-                if replace_all
-                else 1
-            )
+    def edit(self, file_path: str, old_string: str, new_string: str, replace_all: bool = False) -> protocol.EditResult:
+        """Replace a piece of text in a file.
+
+        Args:
+            file_path: The file.
+            old_string: The text to replace. It must occur exactly once, unless `replace_all` is set.
+            new_string: What to put there.
+            replace_all: Whether to replace every occurrence.
+
+        Returns:
+            The file's full path, and how many occurrences were replaced.
+        """
+
+        def edit(files: SpaceRouter) -> protocol.EditResult:
+            occurrences = 1
+            if replace_all:
+                text = files.read_text(file_path).replace("\r\n", "\n")
+                occurrences = text.count(old_string.replace("\r\n", "\n"))
             new = well_formed(new_string) if files is self.private else new_string
             info = files.edit(file_path, old_string, new, replace_all=replace_all, encoding=self._encoding(files))
-            return da.EditResult(path=self._written(files, info), occurrences=count)
+            self._announce(files, info)
+            return protocol.EditResult(path=self._shown(files, info.path), occurrences=occurrences)
 
-        return self._run(da.EditResult, file_path, edit)
+        return self._run(file_path, edit, protocol.EditResult)
 
-    def delete(self, file_path: str) -> da.DeleteResult:
-        def delete(files: SpaceRouter) -> da.DeleteResult:
+    def delete(self, file_path: str) -> protocol.DeleteResult:
+        """Delete a file, or a folder with all that it holds. The files go to history.
+
+        Args:
+            file_path: The file or folder.
+
+        Returns:
+            The path, as it was given.
+        """
+
+        def delete(files: SpaceRouter) -> protocol.DeleteResult:
             files.delete(file_path, recursive=True)
-            return da.DeleteResult(path=file_path)
+            return protocol.DeleteResult(path=file_path)
 
-        return self._run(da.DeleteResult, file_path, delete)
+        return self._run(file_path, delete, protocol.DeleteResult)
 
-    def upload_files(self, files: list[tuple[str, bytes]]) -> list[da.FileUploadResponse]:
-        def upload(path: str, data: bytes) -> da.FileUploadResponse:
-            try:
-                self._router(path).write(path, data)
-            except StorageError as error:
-                return da.FileUploadResponse(path, _code(error))
-            return da.FileUploadResponse(path)
+    def upload_files(self, files: list[tuple[str, bytes]]) -> list[protocol.FileUploadResponse]:
+        """Create or replace several files. One that fails does not stop the others.
 
-        return [upload(*each) for each in files]
+        Args:
+            files: Each file's path and bytes.
 
-    def download_files(self, paths: list[str]) -> list[da.FileDownloadResponse]:
-        def download(path: str) -> da.FileDownloadResponse:
-            try:
-                return da.FileDownloadResponse(path, self._router(path).read_bytes(path))
-            except StorageError as error:
-                if "/conversation_history/" in path and not isinstance(error, NotFoundError):
-                    self._unread.add(path)
-                return da.FileDownloadResponse(path, error=_code(error))
+        Returns:
+            One response for each file, in order.
+        """
+        return [self._upload(path, data) for path, data in files]
 
-        return list(map(download, paths))
+    def download_files(self, paths: list[str]) -> list[protocol.FileDownloadResponse]:
+        """Read the bytes of several files. One that fails does not stop the others.
 
-    def _run(self, failed: Callable[[str], _Result], path: str, work: Callable[[SpaceRouter], _Result]) -> _Result:
+        Args:
+            paths: The files.
+
+        Returns:
+            One response for each file, in order.
+        """
+        return [self._download(path) for path in paths]
+
+    def _upload(self, path: str, data: bytes) -> protocol.FileUploadResponse:
+        try:
+            self._router_for(path).write(path, data)
+        except StorageError as error:
+            return protocol.FileUploadResponse(path, error=_error_code(error))
+        return protocol.FileUploadResponse(path)
+
+    def _download(self, path: str) -> protocol.FileDownloadResponse:
+        try:
+            return protocol.FileDownloadResponse(path, content=self._router_for(path).read_bytes(path))
+        except StorageError as error:
+            if "/conversation_history/" in path and not isinstance(error, NotFoundError):
+                self._unfetched_histories.add(path)
+            return protocol.FileDownloadResponse(path, error=_error_code(error))
+
+    def _run(self, path: str, work: Callable[[SpaceRouter], _Result], failure: Callable[[str], _Result]) -> _Result:
+        """Do `work` on the router that has the path. An error's message goes to `failure`."""
         files = self._files
         try:
-            return work(files := self._router(path))
+            files = self._router_for(path)
+            return work(files)
         except StorageError as error:
-            return failed(str(error).replace(f"/{_PRIVATE}/", "/") if files is self.private else str(error))
+            message = str(error)
+            if files is self.private:
+                message = message.replace(f"/{_PRIVATE_SPACE}/", "/")
+            return failure(message)
 
-    def _router(self, path: str) -> SpaceRouter:
-        parts, files = split_path(path), self._files
-        in_a_space = bool(parts) and any(fold(space.name) == fold(parts[0]) for space in files.spaces)
-        # They are further down where the host has set an `artifacts_root`.
-        if not in_a_space and (parts[:1] == [_BLOBS] or _PRIVATE_FOLDERS.intersection(parts)):
+    def _router_for(self, path: str) -> SpaceRouter:
+        names = split_path(path)
+        if self._is_private(names):
             return self.private
-        if self._exact and (full := self._taken_for(path)) != "/" + "/".join(parts):
-            raise InvalidPathError(f"Give the exact, full path: {full}")
-        return files
+        if self._exact_paths:
+            exact = self._exact_path(path)
+            if exact != "/" + "/".join(names):
+                raise InvalidPathError(f"Give the exact, full path: {exact}")
+        return self._files
 
-    def _taken_for(self, path: str) -> str:
+    def _is_private(self, names: list[str]) -> bool:
+        if not names or any(fold(space.name) == fold(names[0]) for space in self._files.spaces):
+            return False
+        # The private folders are further down where the host has set an `artifacts_root`.
+        return names[0] == _BLOBS_FOLDER or not _PRIVATE_FOLDERS.isdisjoint(names)
+
+    def _exact_path(self, path: str) -> str:
         with contextlib.suppress(NotFoundError):
             if not self._files.exists(path):
                 with self._files.open(path):  # It is there under a name that is almost the same.
@@ -186,46 +332,67 @@ class SpaceBackend(da.BackendProtocol):
         return UTF8 if files is self.private else None
 
     def _shown(self, files: SpaceRouter, path: str) -> str:
-        return path.removeprefix(f"/{_PRIVATE}") if files is self.private else path
+        return path.removeprefix(f"/{_PRIVATE_SPACE}") if files is self.private else path
 
-    def _entry(self, files: SpaceRouter, info: FileInfo) -> da.FileInfo:
-        path = self._shown(files, info.path) + "/" * info.is_dir
-        return da.FileInfo(path=path, is_dir=info.is_dir, size=info.size, modified_at=info.modified.isoformat())
+    def _entry(self, files: SpaceRouter, info: FileInfo) -> protocol.FileInfo:
+        path = self._shown(files, info.path)
+        if info.is_dir:
+            path += "/"
+        return protocol.FileInfo(path=path, is_dir=info.is_dir, size=info.size, modified_at=info.modified.isoformat())
 
-    def _written(self, files: SpaceRouter, info: FileInfo) -> str:
+    def _announce(self, files: SpaceRouter, info: FileInfo) -> None:
         if self._on_card and files is not self.private:
             announce(self._on_card, files.download(info))
-        return self._shown(files, info.path)
 
 
-def _read_text(files: SpaceRouter, path: str, offset: int, limit: int, encoding: str | None) -> da.ReadResult:
-    page = files.read_page(path, offset=offset, limit=limit or 1, max_bytes=_MAX_BYTES, encoding=encoding)
-    if not page.total_lines or not limit:
-        return da.ReadResult(
-            file_data=da.FileData(content="", encoding="utf-8"), no_lines_requested=bool(page.total_lines)
-        )
+def _is_one_file(files: SpaceRouter, path: str, entries: Sequence[FileInfo]) -> bool:
+    """Whether a listing is of a file. A folder's entries lie one level deeper than the path."""
+    return len(entries) == 1 and entries[0].path.count("/") == files.resolve(path).rstrip("/").count("/")
+
+
+def _read_text(files: SpaceRouter, path: str, offset: int, limit: int, encoding: str | None) -> protocol.ReadResult:
+    page = files.read_page(path, offset=offset, limit=max(limit, 1), max_bytes=_MAX_BYTES, encoding=encoding)
+    if page.total_lines == 0 or limit == 0:
+        nothing = protocol.FileData(content="", encoding="utf-8")
+        return protocol.ReadResult(file_data=nothing, no_lines_requested=page.total_lines > 0)
     if offset >= page.total_lines:
-        return da.ReadResult(f"{path} has only {page.total_lines} lines. Use a smaller offset.")
-    end = offset + page.text.removesuffix("\n").count("\n") + 1
-    text = page.text.replace("\r\n", "\n") + " [The rest of this line is cut.]" * bool(page.next_column)
-    following = end if end < page.total_lines else None
-    return da.ReadResult(
-        None, da.FileData(content=text, encoding="utf-8"), page.total_lines, offset + 1, end, following
+        return protocol.ReadResult(error=f"{path} has only {page.total_lines} lines. Use a smaller offset.")
+    end_line = offset + page.text.removesuffix("\n").count("\n") + 1
+    text = page.text.replace("\r\n", "\n")
+    if page.next_column:
+        text += " [The rest of this line is cut.]"
+    return protocol.ReadResult(
+        file_data=protocol.FileData(content=text, encoding="utf-8"),
+        total_lines=page.total_lines,
+        start_line=offset + 1,
+        end_line=end_line,
+        next_offset=end_line if end_line < page.total_lines else None,
     )
 
 
-def _read_media(files: SpaceRouter, path: str) -> da.ReadResult:
+def _read_media(files: SpaceRouter, path: str) -> protocol.ReadResult:
     with files.open(path) as stream:
-        if len(data := stream.read(_MAX_BYTES + 1)) > _MAX_BYTES:
-            raise LimitError(f"{path} is over 20 MB, too large to show. If it is a document, search it with grep.")
-    return da.ReadResult(file_data=da.FileData(content=base64.b64encode(data).decode(), encoding="base64"))
+        data = stream.read(_MAX_BYTES + 1)
+    if len(data) > _MAX_BYTES:
+        raise LimitError(f"{path} is over 20 MB, too large to show. If it is a document, search it with grep.")
+    return protocol.ReadResult(file_data=protocol.FileData(content=base64.b64encode(data).decode(), encoding="base64"))
 
 
-def _anchored(files: SpaceRouter, pattern: str | None, path: str | None) -> str | None:
+def _anchored(files: SpaceRouter, pattern: str, folder: str) -> str:
     """To deepagents, a leading slash is the folder that is searched."""
-    folder = files.resolve(path or "/").rstrip("/")
-    return folder + pattern if pattern and pattern.startswith("/") and not pattern.startswith(folder + "/") else pattern
+    prefix = files.resolve(folder).rstrip("/")
+    if pattern.startswith("/") and not pattern.startswith(prefix + "/"):
+        return prefix + pattern
+    return pattern
 
 
-def _code(error: StorageError) -> str:
-    return next((code for kind, code in _CODES if isinstance(error, kind)), str(error))
+def _unread_documents(skipped: Mapping[str, str]) -> str | None:
+    lines = [f"{path} {reason}" for path, reason in skipped.items() if is_document_name(extension(path))]
+    return "\n".join(lines[:_MAX_UNREAD_NAMED]) if lines else None
+
+
+def _error_code(error: StorageError) -> str:
+    for error_type, code in _ERROR_CODES.items():
+        if isinstance(error, error_type):
+            return code
+    return str(error)

@@ -72,6 +72,14 @@ def test_listing_searching_and_deleting(backend, files):
     assert not backend.delete("/d").error and backend.delete("/d").error
 
 
+@pytest.mark.parametrize("path", ["/Workspace/d/报告1.txt", "/d/报告1.txt", "/d/报告 1.txt", HISTORY])
+def test_a_file_is_not_listed_as_a_folder(backend, path):
+    backend.upload_files([("/d/报告1.txt", b"x"), (HISTORY, b"x")])
+    listed = backend.ls(path)
+    assert listed.error and not listed.entries
+    assert [each["path"] for each in backend.ls("/d").entries] == ["/Workspace/d/报告1.txt"]
+
+
 def test_a_history_that_could_not_be_fetched_is_not_overwritten(backend, monkeypatch):
     def failing(self, path):
         raise BackendError("The disk failed.")
