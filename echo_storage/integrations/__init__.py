@@ -1,1 +1,1 @@
-"""One thin module for each framework. Each needs the extra of its name."""
+"""One thin module for each framework, which needs the extra of its name, and the private parts that they use."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 from echo_storage.errors import needing
+from echo_storage.integrations.pictures import picture_of
 from echo_storage.tools import Toolbox, ToolSpec
 
 with needing("langchain"):
@@ -11,16 +12,37 @@ with needing("langchain"):
 __all__ = ["as_tools"]
 
 
-def as_tools(toolbox: Toolbox) -> list[BaseTool]:
-    """Each `ToolMessage` has its cards, as dictionaries, in `artifact`."""
-    return [_tool(toolbox, spec) for spec in toolbox.specs]
+def as_tools(toolbox: Toolbox, *, pictures: bool = True) -> list[BaseTool]:
+    """Make LangChain tools of a toolbox.
+
+    A failed call becomes a `ToolMessage` whose status is `"error"`, and the run goes on.
+
+    Args:
+        toolbox: The tools of one chat.
+        pictures: Whether reading a PNG, JPEG, GIF or WebP file of up to 3 MB adds it to the message, as an image
+            block. Turn it off for a model or an API that takes no images in tool results.
+
+    Returns:
+        The tools, for `create_agent` or `bind_tools`. Each of their messages has its cards, as dictionaries, in
+        `artifact`.
+    """
+    return [_tool(toolbox, spec, pictures) for spec in toolbox.specs]
 
 
-def _tool(toolbox: Toolbox, spec: ToolSpec) -> BaseTool:
-    def run(**arguments: Any) -> tuple[str, list[dict[str, Any]]]:
-        if (result := toolbox.call(spec.name, arguments)).is_error:
+def _tool(toolbox: Toolbox, spec: ToolSpec, pictures: bool) -> BaseTool:
+    def run(**arguments: Any) -> tuple[str | list[dict[str, str]], list[dict[str, Any]]]:
+        result = toolbox.call(spec.name, arguments)
+        if result.is_error:
             raise ToolException(result.text)
-        return result.text, [card.to_dict() for card in result.cards]
+        cards = [card.to_dict() for card in result.cards]
+        picture = picture_of(result) if pictures else None
+        if picture is None:
+            return result.text, cards
+        blocks = [
+            {"type": "text", "text": result.text},
+            {"type": "image", "base64": picture.as_base64(), "mime_type": picture.media_type},
+        ]
+        return blocks, cards
 
     return StructuredTool(
         name=spec.name,

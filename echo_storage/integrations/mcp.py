@@ -1,14 +1,13 @@
-"""A toolbox as an MCP server."""
+"""A toolbox as an MCP server, on version 1 or 2 of the `mcp` package."""
 
 import asyncio
-import base64
-import contextlib
 from typing import Any
 
 from echo_storage import __version__
-from echo_storage.errors import StorageError, needing
-from echo_storage.tools import Toolbox, ToolResult, ToolSpec
-from echo_storage.units import MB
+from echo_storage.errors import needing
+from echo_storage.integrations import schemas
+from echo_storage.integrations.pictures import picture_of
+from echo_storage.tools import Toolbox, ToolSpec
 
 with needing("mcp"):
     from mcp import types
@@ -17,20 +16,60 @@ with needing("mcp"):
 
 __all__ = ["as_server", "serve"]
 
-_PICTURES, _MAX_PICTURE_BYTES = ("image/png", "image/jpeg", "image/gif", "image/webp"), 3 * MB
+_NAME = "echo-storage"
 
 
 def as_server(toolbox: Toolbox) -> Server[Any]:
-    """Each result has its cards, as dictionaries, in `_meta["echo_storage/cards"]`."""
+    """Make an MCP server of a toolbox.
 
+    Each result has its cards, as dictionaries, in `_meta["echo_storage/cards"]`. Reading a PNG, JPEG, GIF or WebP
+    file of up to 3 MB also returns the image.
+
+    Args:
+        toolbox: The tools. Its system prompt becomes the server's instructions.
+
+    Returns:
+        A low-level server, which can run on any transport.
+    """
+    if hasattr(Server, "call_tool"):
+        return _mcp_1_server(toolbox)
+    return _mcp_2_server(toolbox)
+
+
+async def serve(toolbox: Toolbox) -> None:
+    """Serve a toolbox over standard input and output, until the client leaves.
+
+    Args:
+        toolbox: The tools, as for `as_server`.
+    """
+    server = as_server(toolbox)
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+def _mcp_1_server(toolbox: Toolbox) -> Server[Any]:
+    async def list_tools() -> list[types.Tool]:
+        return [_describe(spec) for spec in toolbox.specs]
+
+    async def call_tool(name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+        return await asyncio.to_thread(_call, toolbox, name, arguments)
+
+    server: Any = Server(_NAME, version=__version__, instructions=toolbox.system_prompt())
+    server.list_tools()(list_tools)
+    # The toolbox checks arguments itself. It takes what models really send, such as "5" for 5, or null for absent.
+    server.call_tool(validate_input=False)(call_tool)
+    return server  # type: ignore[no-any-return]
+
+
+def _mcp_2_server(toolbox: Toolbox) -> Server[Any]:
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_described(spec) for spec in toolbox.specs])
+        return types.ListToolsResult(tools=[_describe(spec) for spec in toolbox.specs])
 
     async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-        return await asyncio.to_thread(lambda: _answer(toolbox.call(params.name, params.arguments)))
+        return await asyncio.to_thread(_call, toolbox, params.name, params.arguments)
 
     return Server(
-        "echo-storage",
+        _NAME,
         version=__version__,
         instructions=toolbox.system_prompt(),
         on_list_tools=list_tools,
@@ -38,26 +77,27 @@ def as_server(toolbox: Toolbox) -> Server[Any]:
     )
 
 
-async def serve(toolbox: Toolbox) -> None:
-    """Over standard input and output, until the client leaves."""
-    server = as_server(toolbox)
-    async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
+# The two versions name their fields differently, so messages are built from the protocol's own names.
 
 
-def _described(spec: ToolSpec) -> types.Tool:
-    hints = types.ToolAnnotations(
-        read_only_hint=spec.read_only, destructive_hint=spec.destructive, open_world_hint=False
+def _describe(spec: ToolSpec) -> types.Tool:
+    hints = {"readOnlyHint": spec.read_only, "destructiveHint": spec.destructive, "openWorldHint": False}
+    return types.Tool.model_validate(
+        {
+            "name": spec.name,
+            "description": spec.description,
+            "inputSchema": schemas.portable(spec.parameters),
+            "annotations": hints,
+        }
     )
-    return types.Tool(name=spec.name, description=spec.description, input_schema=spec.parameters, annotations=hints)
 
 
-def _answer(result: ToolResult) -> types.CallToolResult:
-    content: list[types.ContentBlock] = [types.TextContent(text=result.text)]
-    if (media := result.media) and media.media_type in _PICTURES and media.size <= _MAX_PICTURE_BYTES:
-        with contextlib.suppress(StorageError), media.open() as stream:
-            content.append(
-                types.ImageContent(data=base64.b64encode(stream.read()).decode(), mime_type=media.media_type)
-            )
-    cards = {"echo_storage/cards": [card.to_dict() for card in result.cards]} if result.cards else None
-    return types.CallToolResult(content=content, is_error=result.is_error, _meta=cards)
+def _call(toolbox: Toolbox, name: str, arguments: dict[str, Any] | None) -> types.CallToolResult:
+    result = toolbox.call(name, arguments)
+    content = [{"type": "text", "text": result.text}]
+    if picture := picture_of(result):
+        content.append({"type": "image", "data": picture.as_base64(), "mimeType": picture.media_type})
+    message: dict[str, Any] = {"content": content, "isError": result.is_error}
+    if result.cards:
+        message["_meta"] = {"echo_storage/cards": [card.to_dict() for card in result.cards]}
+    return types.CallToolResult.model_validate(message)

@@ -1,22 +1,62 @@
 """A toolbox as a pydantic-ai toolset."""
 
+import asyncio
 import dataclasses
 from typing import Any
 
 from echo_storage.errors import InvalidArgumentError, needing
+from echo_storage.integrations.pictures import picture_of
 from echo_storage.tools import Toolbox, ToolSpec
 from echo_storage.tools.declaration import as_mapping
 
 with needing("pydantic-ai"):
-    from pydantic_ai import FunctionToolset, RunContext, Tool, ToolReturn, ToolsetTool
+    from pydantic_ai import BinaryContent, FunctionToolset, RunContext, Tool, ToolReturn, ToolsetTool
     from pydantic_ai.exceptions import ToolFailed
 
 __all__ = ["as_toolset"]
 
+# The key under which arguments that are no JSON object reach the tool. No real argument has a space in its name.
 _MALFORMED = "malformed arguments"
 
 
-class _Unchecked:
+def as_toolset(toolbox: Toolbox, *, pictures: bool = True) -> FunctionToolset[Any]:
+    """Make a pydantic-ai toolset of a toolbox.
+
+    The model is told of a failed call, also of one with malformed arguments, and the run goes on.
+
+    Args:
+        toolbox: The tools of one chat.
+        pictures: Whether reading a PNG, JPEG, GIF or WebP file of up to 3 MB also sends it to the model. Turn it off
+            for a model that takes no images.
+
+    Returns:
+        The toolset, for `Agent(toolsets=[...])`. Each tool's return has its cards, as dictionaries, in `metadata`.
+    """
+    return _Toolset([_tool(toolbox, spec, pictures) for spec in toolbox.specs])
+
+
+def _tool(toolbox: Toolbox, spec: ToolSpec, pictures: bool) -> Tool[Any]:
+    async def run(**arguments: Any) -> ToolReturn:
+        result = await toolbox.acall(spec.name, arguments.get(_MALFORMED, arguments))
+        if result.is_error:
+            raise ToolFailed(result.text)  # Two `ModelRetry` in a row would end the run.
+        cards = [card.to_dict() for card in result.cards]
+        picture = await asyncio.to_thread(picture_of, result) if pictures else None
+        if picture is None:
+            return ToolReturn(result.text, metadata=cards)
+        image = BinaryContent(picture.data, media_type=picture.media_type)
+        return ToolReturn([result.text, image], metadata=cards)
+
+    return Tool.from_schema(run, spec.name, spec.description, spec.parameters)
+
+
+class _Toolset(FunctionToolset[Any]):
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        tools = await super().get_tools(ctx)
+        return {name: dataclasses.replace(tool, args_validator=_LenientValidator()) for name, tool in tools.items()}
+
+
+class _LenientValidator:
     """Lets arguments that are no JSON object through to the toolbox. pydantic-ai would end the run over them."""
 
     def validate_json(self, input: Any, **options: Any) -> dict[str, Any]:
@@ -27,23 +67,3 @@ class _Unchecked:
             return dict(as_mapping(input))
         except InvalidArgumentError:
             return {_MALFORMED: input}
-
-
-class _Toolset(FunctionToolset[Any]):
-    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
-        found = await super().get_tools(ctx)
-        return {name: dataclasses.replace(tool, args_validator=_Unchecked()) for name, tool in found.items()}
-
-
-def as_toolset(toolbox: Toolbox) -> FunctionToolset[Any]:
-    """Each tool's return has its cards, as dictionaries, in `metadata`."""
-    return _Toolset([_tool(toolbox, spec) for spec in toolbox.specs])
-
-
-def _tool(toolbox: Toolbox, spec: ToolSpec) -> Tool[Any]:
-    async def run(**arguments: Any) -> ToolReturn:
-        if (result := await toolbox.acall(spec.name, arguments.get(_MALFORMED, arguments))).is_error:
-            raise ToolFailed(result.text)  # Two `ModelRetry` in a row would end the run.
-        return ToolReturn(result.text, metadata=[card.to_dict() for card in result.cards])
-
-    return Tool.from_schema(run, spec.name, spec.description, spec.parameters)

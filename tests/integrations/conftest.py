@@ -1,6 +1,7 @@
 import pytest
 
 from echo_storage import ArtifactStore, SpillStore, Toolbox
+from tests import documents
 
 
 @pytest.fixture
@@ -14,6 +15,13 @@ def layout(on_disk, monkeypatch):
 @pytest.fixture
 def cards():
     return []
+
+
+@pytest.fixture
+def picture(files):
+    data = documents.picture("PNG")
+    files.write("图.png", data)
+    return data
 
 
 @pytest.fixture

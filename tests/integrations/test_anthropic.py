@@ -1,13 +1,17 @@
 import json
 
 import anthropic
-import httpx2
 import pytest
 from anthropic.lib.tools import ToolError
 
 from echo_storage import ConfigError, SpaceRouter
 from echo_storage.integrations.anthropic import SpaceMemoryTool
 from tests.support import in_threads, router
+
+if anthropic.__version__.startswith("0."):
+    import httpx
+else:
+    import httpx2 as httpx
 
 NOTES = "/memories/偏好.md"
 
@@ -37,9 +41,9 @@ def test_the_sdks_own_loop(layout, files, cards):
         )
         reply = {"id": "m", "type": "message", "role": "assistant", "model": "test", "content": [block]}
         usage = {"input_tokens": 1, "output_tokens": 1}
-        return httpx2.Response(200, json=reply | {"stop_reason": "tool_use" if use else "end_turn", "usage": usage})
+        return httpx.Response(200, json=reply | {"stop_reason": "tool_use" if use else "end_turn", "usage": usage})
 
-    client = anthropic.Anthropic(api_key="none", http_client=httpx2.Client(transport=httpx2.MockTransport(model)))
+    client = anthropic.Anthropic(api_key="none", http_client=httpx.Client(transport=httpx.MockTransport(model)))
     tool = SpaceMemoryTool(files, on_card=cards.append)
     runner = client.beta.messages.tool_runner(
         model="test", max_tokens=9, messages=[{"role": "user", "content": "go"}], tools=[tool]

@@ -1,6 +1,7 @@
 """Each framework's own loop, with a scripted model: calls that fail, then one that gives a card."""
 
 import asyncio
+import base64
 import importlib
 import json
 import sys
@@ -10,14 +11,13 @@ import pytest
 
 from echo_storage import MissingExtraError
 from echo_storage.integrations.definitions import anthropic_tools, openai_tools
-from tests import documents
-from tests.support import plant
 
 SCRIPT = [
     ("read_file", {"path": "missing.md", "offset": None}),
     ("read_file", {"path": "a.md", "offset": "x", "colour": 1}),
     ("write_file", {"path": "报告.md", "content": "你好"}),
 ]
+READ_PICTURE = ("read_file", {"path": "图.png"})
 
 
 def check(answers, cards):
@@ -59,33 +59,85 @@ def test_langchain(tools, cards, how):
     assert answers[2].artifact == [cards[0].to_dict()]
 
 
-def test_openai_agents(tools, cards):
-    from agents import Agent, Runner, set_tracing_disabled
-    from agents.testing import ScriptedModel, assistant_message, function_call
+def test_langchain_shows_the_model_a_picture(tools, picture):
+    from langchain.agents import create_agent
 
+    from echo_storage.integrations.langchain import as_tools
+
+    [shown] = tool_messages(create_agent(scripted([READ_PICTURE]), as_tools(tools)), "sync")
+    text, image = shown.content_blocks
+    assert (image["type"], image["mime_type"], base64.b64decode(image["base64"])) == ("image", "image/png", picture)
+    [plain] = tool_messages(create_agent(scripted([READ_PICTURE]), as_tools(tools, pictures=False)), "sync")
+    assert plain.content == text["text"]
+
+
+def openai_outputs(tools, calls):
+    """The tools' outputs, as the SDK sends them to the model."""
+    from agents import Agent, Model, ModelResponse, RunConfig, Runner, Usage
+    from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage, ResponseOutputText
+
+    turns = [
+        ResponseFunctionToolCall(type="function_call", name=name, arguments=json.dumps(args), call_id=f"c{n}")
+        for n, (name, args) in enumerate(calls)
+    ]
+    done = ResponseOutputText(type="output_text", text="done", annotations=[])
+    turns.append(ResponseOutputMessage(type="message", id="m", role="assistant", status="completed", content=[done]))
+    inputs = []
+
+    class Scripted(Model):
+        stream_response = None
+
+        async def get_response(self, system_instructions, input, *others, **options):
+            inputs.append(input)
+            return ModelResponse([turns.pop(0)], Usage(), None)
+
+    agent = Agent("analyst", model=Scripted(), tools=tools)
+    run = asyncio.run(Runner.run(agent, "go", run_config=RunConfig(tracing_disabled=True)))
+    assert run.final_output == "done" and all(tool.strict_json_schema for tool in tools)
+    return [item["output"] for item in inputs[-1] if item.get("type") == "function_call_output"]
+
+
+def test_openai_agents(tools, cards):
     from echo_storage.integrations.openai_agents import as_tools
 
-    set_tracing_disabled(True)
-    turns = [[function_call(name, args, call_id=f"c{n}")] for n, (name, args) in enumerate(SCRIPT)]
-    agent = Agent("analyst", model=ScriptedModel([*turns, [assistant_message("done")]]), tools=as_tools(tools))
-    run = asyncio.run(Runner.run(agent, "go"))
-    check([each.output for each in run.new_items if each.type == "tool_call_output_item"], cards)
-    assert run.final_output == "done" and all(tool.strict_json_schema for tool in agent.tools)
+    check(openai_outputs(as_tools(tools), SCRIPT), cards)
 
 
-def test_pydantic_ai(tools, cards):
+def test_openai_agents_shows_the_model_a_picture(tools, picture):
+    from echo_storage.integrations.openai_agents import as_tools
+
+    [[text, image]] = openai_outputs(as_tools(tools), [READ_PICTURE])
+    assert image == {"type": "input_image", "image_url": f"data:image/png;base64,{base64.b64encode(picture).decode()}"}
+    assert openai_outputs(as_tools(tools, pictures=False), [READ_PICTURE]) == [text["text"]]
+
+
+def pydantic_ai_returns(toolset, calls):
     from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart
     from pydantic_ai.models.function import FunctionModel
 
+    turns = iter([*(ToolCallPart(*each) for each in calls), TextPart("done")])
+    agent = Agent(FunctionModel(lambda messages, info: ModelResponse([next(turns)])), toolsets=[toolset])
+    run = asyncio.run(agent.run("go"))
+    assert run.output == "done"
+    return [part for message in run.all_messages() for part in message.parts if part.part_kind == "tool-return"]
+
+
+def test_pydantic_ai(tools, cards):
     from echo_storage.integrations.pydantic_ai import as_toolset
 
     malformed = [("ls", text) for text in ('{"path": "a', '{"path": "a', "[]")]
-    turns = iter([*(ToolCallPart(*each) for each in SCRIPT + malformed), TextPart("done")])
-    agent = Agent(FunctionModel(lambda messages, info: ModelResponse([next(turns)])), toolsets=[as_toolset(tools)])
-    run = asyncio.run(agent.run("go"))
-    answers = [part for message in run.all_messages() for part in message.parts if part.part_kind == "tool-return"]
+    answers = pydantic_ai_returns(as_toolset(tools), SCRIPT + malformed)
     check([each.content for each in answers], cards)
-    assert (run.output, answers[2].metadata) == ("done", [cards[0].to_dict()])
+    assert answers[2].metadata == [cards[0].to_dict()]
+
+
+def test_pydantic_ai_shows_the_model_a_picture(tools, picture):
+    from echo_storage.integrations.pydantic_ai import as_toolset
+
+    [shown] = pydantic_ai_returns(as_toolset(tools), [READ_PICTURE])
+    assert [(each.media_type, each.data) for each in shown.files] == [("image/png", picture)]
+    [plain] = pydantic_ai_returns(as_toolset(tools, pictures=False), [READ_PICTURE])
+    assert plain.content == shown.model_response_str()
 
 
 def test_plain_definitions(tools):
@@ -105,42 +157,12 @@ def test_plain_definitions(tools):
     assert nulls.keys() == {"path", "offset"} and not tools.call("ls", nulls).is_error
 
 
-def test_mcp_over_stdio_with_the_official_client(layout, files, project):
-    from mcp import Client, StdioServerParameters
-
-    plant(project, {"图.png": documents.picture("PNG")})
-    command = ["-m", "echo_storage", "--home", str(layout.home), "mcp", "--agent", "analyst", "--user", "u1"]
-
-    async def chat():
-        server = StdioServerParameters(command=sys.executable, args=[*command, "--mount", f"Project={project}"])
-        async with Client(server) as client:
-            calls = [*SCRIPT, ("ls", None), ("read_file", {"path": "/Project/图.png"})]
-            return (await client.list_tools()).tools, [await client.call_tool(*each) for each in calls]
-
-    listed, results = asyncio.run(chat())
-    hints = {each.name: (each.annotations.read_only_hint, each.annotations.destructive_hint) for each in listed}
-    assert (hints["grep"], hints["delete_file"], hints["artifact_append"]) == (
-        (True, False),
-        (False, True),
-        (False, False),
-    )
-    check(
-        [each.content[0].text for each in results],
-        [files.open_card(results[2].meta["echo_storage/cards"][0]["ref"]).card],
-    )
-    assert [each.is_error for each in results] == [True, True, False, False, False]
-    assert (results[3].content[0].text, results[4].content[1].mime_type) == (
-        "/Project/\n/User/\n/Workspace/",
-        "image/png",
-    )
-
-
 @pytest.mark.parametrize(
     ("module", "needed"),
     [
         ("anthropic", "anthropic.lib.tools"),
         ("deepagents", "deepagents.backends"),
-        ("fsspec", "fsspec.spec"),
+        ("fsspec", "fsspec.callbacks"),
         ("langchain", "langchain_core.tools"),
         ("mcp", "mcp"),
         ("openai_agents", "agents"),

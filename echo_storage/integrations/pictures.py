@@ -1,0 +1,43 @@
+"""The picture that a tool has read, in the form that model APIs take."""
+
+import base64
+import re
+from typing import NamedTuple
+
+from echo_storage.errors import StorageError
+from echo_storage.tools import ToolResult
+from echo_storage.units import MB
+
+__all__: list[str] = []  # Nothing here is public.
+
+_MAX_BYTES = 3 * MB
+# The formats that model APIs take. The type is read off the bytes, since they refuse a request with the wrong one.
+_SIGNATURES = {
+    "image/gif": rb"GIF8[79]a",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/webp": rb"(?s)RIFF....WEBP",
+}
+
+
+class Picture(NamedTuple):
+    media_type: str
+    data: bytes
+
+    def as_base64(self) -> str:
+        return base64.b64encode(self.data).decode()
+
+
+def picture_of(result: ToolResult) -> Picture | None:
+    """The result's `media`, if it is a picture that a model can be sent. The result's text describes it either way."""
+    if result.media is None or result.is_error or result.media.size > _MAX_BYTES:
+        return None
+    try:
+        with result.media.open() as stream:
+            data = stream.read()
+    except StorageError:
+        return None
+    for media_type, signature in _SIGNATURES.items():
+        if re.match(signature, data):
+            return Picture(media_type, data)
+    return None
