@@ -19,8 +19,8 @@ from echo_storage.errors import (
 )
 from echo_storage.spaces import FileCard, FileInfo, PersonalSpace, SpaceRouter, TextPage
 from echo_storage.spaces.cards import announce
-from echo_storage.spaces.paths import split_path
 from echo_storage.spaces.kinds import is_per_user
+from echo_storage.spaces.paths import split_path
 from echo_storage.text.clipping import one_line, shorten
 from echo_storage.units import MB, human_size
 
