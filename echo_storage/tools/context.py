@@ -1,15 +1,16 @@
 """What a tool works with."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 
 from echo_storage.artifacts import ArtifactStore
 from echo_storage.spaces import SpaceRouter
 from echo_storage.spill import SpillStore
+from echo_storage.state.skills import SkillStore
 from echo_storage.tools.state import ToolboxState
 
-Store = Literal["files", "spill", "artifacts"]
+Store = Literal["files", "spill", "artifacts", "runner", "skills"]
 
 
 @attrs.frozen
@@ -19,6 +20,8 @@ class Stores:
     files: SpaceRouter | None
     spill: SpillStore | None
     artifacts: ArtifactStore | None
+    runner: Any
+    skills: SkillStore | None
 
     def has(self, store: Store) -> bool:
         return getattr(self, store) is not None
@@ -34,6 +37,8 @@ class Context:
         offered: The names of the tools that the model can call.
         state: What the model has made and read.
         stores: Every store, for a tool that can do without one.
+        writing_excluded: Whether the host has left out any tool that changes files.
+        require_read: Whether a file may be overwritten only after all of it was read.
     """
 
     session: str
@@ -41,6 +46,8 @@ class Context:
     offered: frozenset[str]
     state: ToolboxState
     stores: Stores
+    writing_excluded: bool
+    require_read: bool
 
     @property
     def files(self) -> SpaceRouter:
@@ -56,3 +63,13 @@ class Context:
     def artifacts(self) -> ArtifactStore:
         assert self.stores.artifacts is not None
         return self.stores.artifacts
+
+    @property
+    def runner(self) -> Any:
+        assert self.stores.runner is not None
+        return self.stores.runner
+
+    @property
+    def skills(self) -> SkillStore:
+        assert self.stores.skills is not None
+        return self.stores.skills

@@ -1,18 +1,16 @@
 """A tool is declared once, as a function. Its schema and its argument checks are read off the signature."""
 
-import functools
 import inspect
 import json
-import typing
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 
-from echo_storage.errors import InvalidArgumentError, quoted
+from echo_storage.errors import InvalidArgumentError
 from echo_storage.tools.context import Store
 from echo_storage.tools.results import ToolResult
-from echo_storage.tools.values import VALUE_TYPES, ValueType
+from echo_storage.tools.values import Fields, read_field
 from echo_storage.tools.wording import Wording, worded
 
 
@@ -35,21 +33,18 @@ class ToolSpec:
     destructive: bool
 
 
-class _Parameter(NamedTuple):
-    type: ValueType
-    description: Wording
-    required: bool
-
-
-@attrs.frozen(slots=False, eq=False)
+@attrs.frozen(eq=False)
 class Tool:
     """A function that a model may call. See `tool`."""
 
     run: Callable[..., ToolResult]
+    parameters: Fields
     description: Wording
     needs: Store
     read_only: bool
     destructive: bool
+    opt_in: bool
+    goes_with: str | None
     prompt: Mapping[str, Wording] | None
 
     @property
@@ -57,37 +52,22 @@ class Tool:
         return self.run.__name__
 
     def spec(self, offered: Collection[str]) -> ToolSpec:
-        properties = {}
-        for name, parameter in self._parameters.items():
-            json_type = parameter.type.json_type
-            properties[name] = {
-                "type": json_type if parameter.required else [json_type, "null"],
-                "description": worded(parameter.description, offered),
-            }
-        required = [name for name, parameter in self._parameters.items() if parameter.required]
-        schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
-        return ToolSpec(self.name, worded(self.description, offered), schema, self.read_only, self.destructive)
+        can_save = self.writes_with(self.parameters.by_name)
+        return ToolSpec(
+            self.name,
+            worded(self.description, offered),
+            self.parameters.schema(offered),
+            read_only=self.read_only and not can_save,
+            destructive=self.destructive or can_save,
+        )
 
-    def arguments(self, raw: object) -> dict[str, Any]:
-        """A model's arguments in the declared types. Null is absent."""
-        given = {name: value for name, value in as_mapping(raw).items() if value is not None}
-        usage = f"{self.name} takes: {', '.join(self._parameters)}."
-        if unknown := [name for name in given if name not in self._parameters]:
-            raise InvalidArgumentError(f"There is no argument {quoted(unknown[0], 40)}. {usage}")
-        if missing := [name for name, each in self._parameters.items() if each.required and name not in given]:
-            raise InvalidArgumentError(f"The argument {missing[0]} is missing. {usage}")
+    def writes_with(self, arguments: Collection[str]) -> bool:
+        """Whether one of these arguments is marked `WRITES`."""
+        return any(self.parameters.by_name[name].writes for name in arguments)
 
-        arguments = {}
-        for name, value in given.items():
-            parameter = self._parameters[name]
-            if value != "" or parameter.required:  # Models also leave an optional argument out by sending it empty.
-                arguments[name] = parameter.type.convert(name, value)
-        return arguments
-
-    @functools.cached_property
-    def _parameters(self) -> dict[str, _Parameter]:
-        _context, *declared = inspect.signature(self.run).parameters.values()
-        return {parameter.name: _read_parameter(parameter) for parameter in declared}
+    def without_writing_arguments(self) -> "Tool":
+        kept = {name: field for name, field in self.parameters.by_name.items() if not field.writes}
+        return attrs.evolve(self, parameters=Fields(self.name, kept))
 
 
 def tool(
@@ -96,21 +76,33 @@ def tool(
     needs: Store,
     read_only: bool = False,
     destructive: bool = False,
+    opt_in: bool = False,
+    goes_with: str | None = None,
     prompt: Mapping[str, Wording] | None = None,
 ) -> Callable[[Callable[..., ToolResult]], Tool]:
     """Declare a tool, named after its function. It is offered once it is listed in `catalog.TOOLS`.
 
     The function takes a `Context`, and then the model's arguments, each as `Annotated[type, description]`.
-    One with a default is optional. A `StorageError` that it raises becomes an error result.
+    One with a default is optional. A type is `str`, `int`, `bool`, a `Literal` of words, or a `Sequence` of one of
+    those or of an attrs class whose fields are annotated in the same way. A `StorageError` that the function raises
+    becomes an error result.
 
     Args:
         description: What the model is told. Here and in any other text, another tool is named only by a `Mention`.
         needs: The store without which the tool is not offered.
-        read_only: It changes nothing, so it may run beside other calls.
+        read_only: It changes nothing, unless by an argument that is marked `WRITES`, so it may run beside other calls.
         destructive: It can replace, move or delete what is stored.
+        opt_in: It is offered only if the host's `include` asks for it.
+        goes_with: A tool whose exclusion removes this one too, because this one could do its job.
         prompt: Its line in the system prompt, by language.
     """
-    return lambda run: Tool(run, description, needs, read_only, destructive, prompt)
+
+    def declare(run: Callable[..., ToolResult]) -> Tool:
+        _context, *declared = inspect.signature(run).parameters.values()
+        parameters = Fields(run.__name__, {parameter.name: read_field(parameter) for parameter in declared})
+        return Tool(run, parameters, description, needs, read_only, destructive, opt_in, goes_with, prompt)
+
+    return declare
 
 
 def as_mapping(raw: object) -> Mapping[Any, Any]:
@@ -125,11 +117,3 @@ def as_mapping(raw: object) -> Mapping[Any, Any]:
     if not isinstance(raw, Mapping):
         raise InvalidArgumentError("The arguments must be a JSON object of names and values.")
     return raw
-
-
-def _read_parameter(parameter: inspect.Parameter) -> _Parameter:
-    annotation, description = typing.get_args(parameter.annotation)
-    alternatives = typing.get_args(annotation)
-    if type(None) in alternatives:
-        (annotation,) = set(alternatives) - {type(None)}
-    return _Parameter(VALUE_TYPES[annotation], description, required=parameter.default is parameter.empty)

@@ -16,12 +16,13 @@ from echo_storage.spaces.cards import ARTIFACT, CardStream, Pin, announce, gone
 from echo_storage.spill import SpillStore
 from echo_storage.spill.preview import fits, preview
 from echo_storage.state.audit import AuditLog
+from echo_storage.state.skills import SkillStore
 from echo_storage.text.clipping import shorten, well_formed
 from echo_storage.tools import reports
 from echo_storage.tools.auditing import Auditor
-from echo_storage.tools.catalog import offered_tools
+from echo_storage.tools.catalog import choose_tools
 from echo_storage.tools.context import Context, Stores
-from echo_storage.tools.declaration import ToolSpec
+from echo_storage.tools.declaration import ToolSpec, as_mapping
 from echo_storage.tools.prompt import prompt_lines
 from echo_storage.tools.results import ToolResult
 from echo_storage.tools.state import ToolboxState
@@ -40,14 +41,21 @@ class Toolbox:
         files: The spaces to work in. It adds the file tools, such as `read_file` and `write_file`.
         spill: Where `offload` keeps long output. It adds `read_spill`.
         artifacts: Where long reports are built. It adds the `artifact_` tools.
+        runner: What runs shell commands over `files`, such as a `Sandbox`. It adds `execute`.
+        skills: The skills that the model may read. It adds `read_skill`, and the prompt lists the installed ones.
         audit: A log that gets one record for each call.
         on_card: Called with each card that a call gives the user. An exception in it is logged, and the call stands.
-        exclude: The names of tools to leave out. No description, prompt or result then tells the model to use them.
+        include: The optional tools to offer too: their names, or `"all"`, which grows with each release.
+        exclude: The names of tools to leave out, even if included. No description, prompt or result then tells the
+            model to use them. Without `write_file`, no other tool can make a file. Without any one of the tools that
+            change files, `execute` sees the spaces read-only.
+        require_read: Whether to refuse to overwrite a file that the model has not read whole. Otherwise it is warned.
         max_result_bytes: The most bytes of UTF-8 in a result's text, 256 or more. Longer results come in pages.
         state: The `state` of this chat's previous toolbox, as a mapping or as JSON text.
 
     Raises:
-        ConfigError: `exclude` names something that is not a tool, or `max_result_bytes` is too small.
+        ConfigError: `include` or `exclude` names something that is not a tool, `max_result_bytes` is too small, or
+            there is a `runner` without `files`.
         InvalidArgumentError: `session` is empty or not text, or `state` did not come from a toolbox.
         NewerFormatError: `state` came from a later release.
     """
@@ -59,22 +67,31 @@ class Toolbox:
         files: SpaceRouter | None = None,
         spill: SpillStore | None = None,
         artifacts: ArtifactStore | None = None,
+        runner: Any = None,
+        skills: SkillStore | None = None,
         audit: AuditLog | None = None,
         on_card: Callable[[FileCard], object] | None = None,
+        include: Iterable[str] = (),
         exclude: Iterable[str] = (),
+        require_read: bool = False,
         max_result_bytes: int = 24_000,
         state: Mapping[str, Any] | str | None = None,
     ) -> None:
         if not isinstance(max_result_bytes, int) or max_result_bytes < MIN_RESULT_BYTES:
             raise ConfigError(f"max_result_bytes must be a whole number, {MIN_RESULT_BYTES} or more.")
-        self._stores = Stores(files, spill, artifacts)
-        self._tools = offered_tools(self._stores, exclude)
+        if runner is not None and files is None:
+            raise ConfigError("A runner needs files, the spaces in which its commands run.")
+        self._stores = Stores(files, spill, artifacts, runner, skills)
+        offer = choose_tools(self._stores, include, exclude)
+        self._tools = offer.tools
         self._context = Context(
             session=_session_key(require_text("The session", session), files.user if files else None),
             budget=max_result_bytes,
             offered=frozenset(self._tools),
             state=ToolboxState(state),
             stores=self._stores,
+            writing_excluded=offer.writing_excluded,
+            require_read=require_read,
         )
         self._auditor = Auditor(audit, session, self.session, files) if audit else None
         self._on_card = on_card
@@ -219,8 +236,9 @@ class Toolbox:
         if not isinstance(name, str) or name not in self._tools:
             raise InvalidArgumentError(f"There is no tool {quoted(name, 40)}. The tools are: {', '.join(self._tools)}.")
         tool = self._tools[name]
-        arguments = tool.arguments(raw_arguments)
-        with contextlib.nullcontext() if tool.read_only else self._write_lock:
+        arguments = tool.parameters.convert(as_mapping(raw_arguments))
+        writes = not tool.read_only or tool.writes_with(arguments)
+        with self._write_lock if writes else contextlib.nullcontext():
             result = tool.run(self._context, **arguments)
         if result.next:  # A tool gives only the arguments that change.
             return attrs.evolve(result, next=arguments | result.next)
