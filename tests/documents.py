@@ -12,6 +12,17 @@ import pypdf
 import xlwt
 from PIL import Image
 
+from echo_storage.text.documents.formats import Format
+from echo_storage.text.documents.reading import work
+from echo_storage.text.source import converted_text
+
+
+def text_of(reader, data, *, has_headings=False):
+    """What a reader, given as its module, makes of a document. No process is started."""
+    kind = Format(reader.__name__.rpartition(".")[2], has_headings=has_headings)
+    work([io.BytesIO(data)], {"format": kind}, output := io.BytesIO())
+    return b"".join(converted_text(output, "a").blocks()).decode()
+
 
 def saved(save, *arguments):
     save(stream := io.BytesIO(), *arguments)

@@ -10,14 +10,14 @@ from typing import IO
 
 from echo_storage.errors import BusyError, NotFoundError, StorageError
 from echo_storage.retention import Candidate, evict
-from echo_storage.text.documents import Refusal, convert, converting
+from echo_storage.text.documents import Refusal, converting
 from echo_storage.text.documents.formats import Format
 from echo_storage.volume import Data, Volume, blocks
 
 # Results of another generation are not read, only swept, so releases that share a home each keep their own.
 # Generation 1 may hold a passing failure as a refusal, and another program's output as text.
-_GENERATION = 2
-KEY = re.compile(r"[0-9]+-[0-9a-f]{64}\.(text|refused|limit)")
+_GENERATION = 3
+KEY = re.compile(r"[0-9]+-[0-9a-f]{64}\.(text|tables|refused|limit)")
 
 # By process id and content. A forked child must not wait for a thread that it does not have.
 _thread_locks: dict[tuple[int, str], threading.Lock] = {}
@@ -40,6 +40,16 @@ class Conversions:
         except Refusal as refusal:
             raise refusal.error(name) from None
 
+    def recall(self, digest: str, ending: str) -> IO[bytes] | None:
+        """What another job of the converter has kept here, if it is still there."""
+        with contextlib.suppress(StorageError):
+            return self._volume.open(_key(digest, ending))
+        return None
+
+    def keep(self, digest: str, ending: str, data: Data) -> None:
+        """Keep what another job made of a document, under the same cap. `KEY` must know its ending."""
+        self._keep(_key(digest, ending), data)
+
     def erase(self) -> None:
         self._volume.erase()
 
@@ -57,7 +67,7 @@ class Conversions:
 
     def _convert(self, stream: IO[bytes], kind: Format, name: str, sha256: str) -> IO[bytes]:
         try:
-            text = convert(stream, kind, name)
+            text = converting.convert(stream, kind, name)
         except Refusal as refusal:  # Kept too, so that every search does not try again.
             self._keep(_refusal_key(kind, sha256, limit=refusal.limit), refusal.reason.encode())
             raise
@@ -104,8 +114,12 @@ def _among_threads(sha256: str, name: str) -> Iterator[None]:
         lock.release()
 
 
+def _key(digest: str, ending: str) -> str:
+    return f"{_GENERATION}-{digest}.{ending}"
+
+
 def _text_key(sha256: str) -> str:
-    return f"{_GENERATION}-{sha256}.text"
+    return _key(sha256, "text")
 
 
 def _refusal_key(kind: Format, sha256: str, *, limit: bool) -> str:

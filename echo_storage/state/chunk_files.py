@@ -10,9 +10,10 @@ from echo_storage.errors import CorruptError, LimitError, NewerFormatError, NotF
 from echo_storage.names import digest
 from echo_storage.records import checked, from_json, to_json
 from echo_storage.text.chunking import Chunk, chunks
-from echo_storage.text.documents import Refusal, convert, format_of
+from echo_storage.text.documents import Refusal, format_of
+from echo_storage.text.documents.converting import convert
 from echo_storage.text.media import extension
-from echo_storage.text.source import Text, plain_text
+from echo_storage.text.source import converted_text, plain_text
 from echo_storage.units import MB, human_size
 from echo_storage.volume import LocalVolume
 from echo_storage.volume.streams import sha256_of
@@ -75,7 +76,7 @@ class ChunkFiles:
         with contextlib.ExitStack() as stack:
             if kind := format_of(stream, extension(name)):
                 try:
-                    text = Text(stack.enter_context(convert(stream, kind, name)), name)
+                    text = converted_text(stack.enter_context(convert(stream, kind, name)), name)
                 except Refusal as refusal:
                     raise refusal.error(name) from None
             else:

@@ -1,7 +1,11 @@
 """Cutting a bounded page out of a text, by lines and, inside a long line, by bytes."""
 
+import array
+import bisect
+import struct
+import sys
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from echo_storage.text.clipping import boundary, continues_character, end_of_line
 
@@ -18,6 +22,48 @@ class Cut(NamedTuple):
     text: str
     total_lines: int
     next: Position | None  # Where the next page starts, if there is one.
+
+
+class LineIndex:
+    """Where some of a text's lines start, so that a page can be read from the nearest one on."""
+
+    def __init__(self) -> None:
+        self._lines = array.array("Q", [0])  # How many lines lie before each of those.
+        self._offsets = array.array("Q", [0])  # And how many bytes.
+        self.size = 0
+
+    @property
+    def total_lines(self) -> int:
+        last_line_is_open = self.size > self._offsets[-1]
+        return self._lines[-1] + 1 if last_line_is_open else self._lines[-1]
+
+    def add(self, block: bytes) -> None:
+        """Take note of the text's next bytes."""
+        if newlines := block.count(b"\n"):
+            self._lines.append(self._lines[-1] + newlines)
+            self._offsets.append(self.size + block.rfind(b"\n") + 1)
+        self.size += len(block)
+
+    def start_near(self, offset: int) -> tuple[int, int]:
+        """How many lines and how many bytes can be passed over by one who wants to skip `offset` lines."""
+        index = bisect.bisect_right(self._lines, offset) - 1
+        return self._lines[index], self._offsets[index]
+
+    def to_bytes(self) -> bytes:
+        numbers = [self.size, *self._lines, *self._offsets]
+        return struct.pack(f"<{len(numbers)}Q", *numbers)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        numbers = array.array("Q", data)
+        if sys.byteorder == "big":
+            numbers.byteswap()
+        middle = len(numbers) // 2 + 1
+        index = cls()
+        index.size = numbers[0]
+        index._lines = numbers[1:middle]
+        index._offsets = numbers[middle:]
+        return index
 
 
 class _Window(NamedTuple):

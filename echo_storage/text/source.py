@@ -9,13 +9,13 @@ import attrs
 
 from echo_storage.errors import NotTextError
 from echo_storage.text import encodings
+from echo_storage.text.documents.converted import Converted
 from echo_storage.text.documents.formats import DAMAGED, HEAD_BYTES, PDF, format_of, is_document_name
 from echo_storage.text.media import extension, media_type
 from echo_storage.units import human_size
-from echo_storage.volume import blocks
+from echo_storage.volume import BLOCK, blocks
 
 _MEDIA = {"image": "an image", "audio": "a sound recording", "video": "a video"}
-_UNREADABLE_DOCUMENTS = (".doc", ".ppt", ".wps", ".dps", ".odt", ".odp")
 
 
 @attrs.frozen
@@ -27,9 +27,13 @@ class Text:
     encoding: str = encodings.UTF8
     known_utf8: bool = True  # The bytes need no decoding.
     errors: str = "strict"  # As for `bytes.decode`.
+    converted: Converted | None = None  # For a document, whose stream holds an index after the text.
 
     def blocks(self) -> Iterator[bytes]:
         """The text as UTF-8 without a BOM. A block may end inside a character."""
+        if self.converted:
+            yield from _stretch(self.stream, 0, self.converted.text_size, BLOCK)
+            return
         if not self.known_utf8:
             for part in encodings.decoded(self.stream, self.encoding, self.name, errors=self.errors):
                 yield part.encode(errors="replace")
@@ -38,6 +42,17 @@ class Text:
         if self.stream.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
             self.stream.seek(0)
         yield from blocks(self.stream)
+
+
+def converted_text(stream: IO[bytes], name: str) -> Text:
+    """The text in what the converter made of a document."""
+    return Text(stream, name, converted=Converted(stream))
+
+
+def _stretch(stream: IO[bytes], start: int, end: int, block_size: int) -> Iterator[bytes]:
+    for offset in range(start, end, block_size):
+        stream.seek(offset)  # Each time, since the index may have been read meanwhile.
+        yield stream.read(min(block_size, end - offset))
 
 
 def is_plain(data: bytes) -> bool:
@@ -73,8 +88,6 @@ def _why_not_text(name: str, size: int) -> str:
     if is_document_name(extension(name)):
         return DAMAGED
     facts = f"({media_type(name)}, {human_size(size)})"
-    if extension(name) in _UNREADABLE_DOCUMENTS:
-        return f"is a document in a format that cannot be read here {facts}. Ask for it as docx, pptx or PDF."
     if kind := _kind_of_media(name):
         return f"is {kind} {facts}, not text."
     return f"is not text {facts}: no known encoding decodes it. If it is text after all, give its `encoding`."

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from echo_storage import BackendError, BusyError, Layout, LimitError, NotTextError, SpaceRouter
+from echo_storage import BackendError, BusyError, Layout, LimitError, SpaceRouter
 from echo_storage.text.documents import converting
 from echo_storage.text.documents.receipts import Receipt
 from echo_storage.text.documents.worker import receipt_for
@@ -95,12 +95,9 @@ def test_what_the_first_release_kept_is_not_served(local, on_disk, ending):
     assert local.read_text("a.pdf") == TEXT
 
 
-def test_a_refusal_under_a_wrong_name_does_not_outlast_it(local):
+def test_an_old_workbook_is_read_under_another_documents_name(local):
     local.write("b.docx", documents.xls([["x"]]))
-    with pytest.raises(NotTextError, match="old format"):
-        local.read_text("b.docx")
-    local.move("b.docx", "b.xls")
-    assert local.read_text("b.xls").endswith("\nx\n")
+    assert local.read_text("b.docx").endswith("\nx\n")
 
 
 def test_threads_share_one_conversion(files, run_instead):
@@ -150,12 +147,12 @@ def test_only_a_few_converters_run_at_once(local, monkeypatch):
         full.wait()
         time.sleep(0.05)
         running.pop()
-        return Receipt("converted")
+        return Receipt("refused")
 
     for index in range(2 * cap):
         local.write(f"{index}.pdf", documents.pdf(str(index)))
     monkeypatch.setattr(converting, "_run", run)
-    in_threads(lambda index: local.read_text(f"{index}.pdf"), 2 * cap)
+    in_threads(lambda index: local.grep("x", f"{index}.pdf"), 2 * cap)
     assert max(counts) == cap
 
 

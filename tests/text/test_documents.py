@@ -155,8 +155,7 @@ OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600)
         ("scan.pdf", lambda: documents.picture("PDF"), "scanned"),
         ("locked.pdf", documents.locked_pdf, "password"),
         ("locked.docx", lambda: OLE + "EncryptedPackage".encode("utf-16-le"), "password"),
-        ("old.docx", lambda: OLE, "old format"),
-        ("old.doc", lambda: OLE, "Ask for it as docx"),
+        ("old.docx", lambda: OLE, "damaged"),
         ("cut.xlsx", lambda: documents.xlsx([ROW])[:900], "damaged"),
         ("cut.pdf", lambda: b"%PDF-1.4\n1 0 obj", "damaged"),
         ("zeros.pptx", lambda: bytes(999), "damaged"),
@@ -175,7 +174,7 @@ def test_f13_what_has_no_text_says_why_and_grep_names_it(files, tools, name, mak
     result = tools.call("read_file", {"path": name})
     assert says in result.text and "\n" not in result.text
     assert (result.media.open().read(), result.cards) == (data, ())
-    assert result.is_error == (name.rpartition(".")[2] not in ("png", "jpg", "zip", "doc"))
+    assert result.is_error == (name.rpartition(".")[2] not in ("png", "jpg", "zip"))
     assert says in files.grep("x").skipped[f"/Workspace/{name}"]
     assert name in tools.call("grep", {"pattern": "x"}).text
     with pytest.raises(NotTextError):
@@ -228,10 +227,10 @@ def kept(layout):
 
 
 def test_converted_text_is_purged_capped_and_swept(on_disk):
-    files = router(layout := on_disk(text={"cache_max_mb": 30 / 2**20}))
+    files = router(layout := on_disk(text={"cache_max_mb": 150 / 2**20}))
     for name in ("first page", "second page"):
         files.read_text(files.write("a.pdf", last := documents.pdf(name)).path)
-    assert kept(layout) == [f"2-{hashlib.sha256(last).hexdigest()}.text"]
+    assert kept(layout) == [f"3-{hashlib.sha256(last).hexdigest()}.text"]
     assert not Sweeper(layout).run_once()["documents"].deleted
     assert len(Sweeper(layout).run_once(days_on(8))["documents"].deleted) == 1
     files.read_text("a.pdf")
@@ -292,12 +291,6 @@ def test_a_word_file_of_scanned_pages_says_so(text_of):
     scan.add_picture(io.BytesIO(documents.picture("PNG")))
     with pytest.raises(NotTextError, match="only pictures"):
         text_of("a.docx", documents.saved(scan.save))
-
-
-def test_strict_open_xml_is_named(text_of):
-    usual, strict = "schemas.openxmlformats.org/officeDocument/2006", "purl.oclc.org/ooxml/officeDocument"
-    with pytest.raises(NotTextError, match="Strict Open XML"):
-        text_of("a.docx", documents.altered(documents.contract(), "_rels/.rels", lambda x: x.replace(usual, strict)))
 
 
 def test_a_slide_with_empty_boxes_and_no_notes(text_of):

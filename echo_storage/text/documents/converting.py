@@ -1,4 +1,4 @@
-"""Converting a document in a process of its own.
+"""Converting a document, or doing another job on documents, in a process of its own.
 
 There its memory and time can be capped, a crash in a native parser costs one answer and not the host, and it
 does not matter that PDFium is not thread-safe.
@@ -7,17 +7,20 @@ does not matter that PDFium is not thread-safe.
 import contextlib
 import importlib.machinery
 import importlib.util
+import io
+import json
 import os
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO, Any, NamedTuple
 
-from echo_storage import import_path
+from echo_storage import errors, import_path
 from echo_storage.errors import BackendError, BusyError, LimitError, MissingExtraError, import_extra
 from echo_storage.text.documents.formats import Format, Refusal
 from echo_storage.text.documents.receipts import Receipt, find_receipt
+from echo_storage.units import MB
 from echo_storage.volume import blocks
 
 MAX_SECONDS = 120.0
@@ -31,39 +34,58 @@ _OUT_OF_MEMORY = (
 # The folder around this package may be a project, so the package is loaded from it without putting it on the path.
 _START_WORKER = """
 import sys
-reader, around_package, *libraries = sys.argv[1:]
+around_package, *libraries = sys.argv[1:]
 sys.path += libraries
 import importlib.machinery, importlib.util
 spec = importlib.machinery.PathFinder.find_spec("echo_storage", [around_package])
 sys.modules["echo_storage"] = package = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(package)
 from echo_storage.text.documents.worker import main
-main(reader)
+main()
 """
 _PYTHON_VARIABLES_KEPT = ("PYTHONHOME", "PYTHONDONTWRITEBYTECODE")
 
 _free_converters = threading.BoundedSemaphore(MAX_CONVERTERS)
 
 
+class Job(NamedTuple):
+    """Work for the converter's process.
+
+    The module has a function `work(inputs, request, output)`. A `StorageError` that it raises reaches the caller as it
+    is. Any other exception is taken to mean that an input is damaged, unless the machine caused it.
+    """
+
+    module: str
+    libraries: Sequence[str] = ()  # Those that are looked for before a process is started.
+    extra: str = "documents"  # What installs them.
+    base_memory: int = 384 * MB  # What it may use besides the allowance for the size of its inputs.
+    purpose: str = "converted to text"  # As in "a.pdf could not be converted to text".
+
+
 def convert(stream: IO[bytes], kind: Format, name: str) -> IO[bytes]:
-    """The document's text as UTF-8, in a temporary file.
+    """The document's text and index, in a temporary file for `Converted` to read. Raises as `run_job` does."""
+    libraries = [kind.library] if kind.library else []
+    return run_job(Job(f"{__package__}.reading", libraries), [stream], {"format": kind}, name)
+
+
+def run_job(job: Job, inputs: Sequence[IO[bytes]], request: Mapping[str, Any], name: str) -> IO[bytes]:
+    """What the job wrote, in a rewound temporary file. It is given copies of the inputs, and the request as JSON.
 
     Raises `Refusal` only for what is certain to fail again, so that it can be remembered. All else that goes wrong
-    is a `StorageError`.
+    is a `StorageError`, which speaks of `name`.
     """
-    command = _command(kind, name)
+    command = _command(job, name)
     with _turn(name), contextlib.ExitStack() as on_failure:
         try:
-            text = on_failure.enter_context(tempfile.TemporaryFile())
-            receipt = _run(command, stream, text, name)
-            _check(receipt, name)
-            text.truncate(receipt.text_bytes)
-        except BackendError:
-            raise
+            output = on_failure.enter_context(tempfile.TemporaryFile())
+            receipt = _run(command, job, inputs, request, output, name)
+            output.truncate(receipt.output_bytes)
+            output.seek(0)
         except OSError as error:
-            raise _failed(name, str(error.strerror)) from None
+            raise _failed(job, name, str(error.strerror)) from None
+        _check(receipt, job, name)
         on_failure.pop_all()
-    return text
+    return output
 
 
 def too_busy(name: str) -> BusyError:
@@ -81,21 +103,22 @@ def _turn(name: str) -> Iterator[None]:
         free_converters.release()
 
 
-def _command(kind: Format, name: str) -> list[str]:
+def _command(job: Job, name: str) -> list[str]:
     # Starting a frozen application's executable would start the application again.
     if getattr(sys, "frozen", False) or not sys.executable:
         raise BackendError(f"{name} cannot be read: this application has no Python interpreter to convert it with.")
-    if importlib.util.find_spec(kind.library) is None:
-        import_extra(kind.library, "documents")
     libraries = import_path.trusted_path()
-    if importlib.machinery.PathFinder.find_spec(kind.library, libraries) is None:
-        raise MissingExtraError(
-            f"This needs {kind.library}, which is never loaded from a project's folder: "
-            "install echo-storage with its [documents] extra."
-        )
+    for library in job.libraries:
+        if importlib.util.find_spec(library) is None:
+            import_extra(library, job.extra)
+        if importlib.machinery.PathFinder.find_spec(library, libraries) is None:
+            raise MissingExtraError(
+                f"This needs {library}, which is never loaded from a project's folder: "
+                f"install echo-storage with its [{job.extra}] extra."
+            )
     # -P leaves the current folder off the path. -S skips .pth files and sitecustomize, which can lead into a project.
     around_package = os.path.dirname(import_path.PACKAGE)
-    return [sys.executable, "-P", "-S", "-c", _START_WORKER, kind.reader, around_package, *libraries]
+    return [sys.executable, "-P", "-S", "-c", _START_WORKER, around_package, *libraries]
 
 
 def _environment() -> dict[str, str]:
@@ -107,18 +130,20 @@ def _environment() -> dict[str, str]:
     return {**kept, "OPENBLAS_NUM_THREADS": "1"}
 
 
-def _run(command: list[str], document: IO[bytes], text: IO[bytes], name: str) -> Receipt:
+def _run(
+    command: list[str], job: Job, inputs: Sequence[IO[bytes]], request: Mapping[str, Any], output: IO[bytes], name: str
+) -> Receipt:
     import subprocess
 
-    with tempfile.TemporaryFile() as copy:
-        document.seek(0)
-        copy.writelines(blocks(document))
-        copy.seek(0)
+    with contextlib.ExitStack() as copies:
+        descriptors = [copies.enter_context(_copy_of(each)).fileno() for each in inputs]
+        order = {"module": job.module, "base_memory": job.base_memory, "inputs": descriptors, "request": request}
         try:
             process = subprocess.run(
                 command,
-                stdin=copy,
-                stdout=text,
+                stdin=copies.enter_context(_copy_of(io.BytesIO(json.dumps(order).encode()))),
+                pass_fds=descriptors,
+                stdout=output,
                 stderr=subprocess.PIPE,
                 env=_environment(),
                 cwd=os.sep,  # Some systems look for native libraries in the current folder.
@@ -135,17 +160,30 @@ def _run(command: list[str], document: IO[bytes], text: IO[bytes], name: str) ->
     return Receipt("failed", f"the converter gave no answer, and ended with code {process.returncode}")
 
 
-def _check(receipt: Receipt, name: str) -> None:
+@contextlib.contextmanager
+def _copy_of(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as copy:
+        stream.seek(0)
+        copy.writelines(blocks(stream))
+        copy.seek(0)
+        yield copy
+
+
+def _check(receipt: Receipt, job: Job, name: str) -> None:
     if receipt.outcome in ("refused", "too_large"):
         raise Refusal(receipt.reason, limit=receipt.outcome == "too_large")
     if receipt.outcome == "out_of_memory":
         raise LimitError(f"{name} {_OUT_OF_MEMORY}")
+    if receipt.outcome == "error":
+        raise getattr(errors, receipt.error_class, BackendError)(receipt.reason)
+    if receipt.outcome == "missing":
+        raise MissingExtraError(f"This needs {receipt.reason}: install echo-storage with its [{job.extra}] extra.")
     if receipt.outcome != "converted":
-        raise _failed(name, receipt.reason)
+        raise _failed(job, name, receipt.reason)
 
 
-def _failed(name: str, reason: str) -> BackendError:
-    return BackendError(f"{name} could not be converted to text: {reason}. Try again.")
+def _failed(job: Job, name: str, reason: str) -> BackendError:
+    return BackendError(f"{name} could not be {job.purpose}: {reason}. Try again.")
 
 
 def _forget_the_parents_converters() -> None:

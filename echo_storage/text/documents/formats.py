@@ -1,5 +1,6 @@
 """Which kind of document a file is. Its content decides: people rename files, and programs export CSV as .xls."""
 
+import codecs
 import io
 import re
 from typing import IO, NamedTuple
@@ -17,32 +18,57 @@ _PDF_END = re.compile(rb"startxref\s+\d+\s+%%EOF[\s\0]*\Z")
 
 
 class Format(NamedTuple):
-    reader: str  # The name of the module beside this one that reads it.
-    library: str  # The name of the library that the reader imports.
+    reader: str  # The module beside this one whose `read(stream)` yields the document's blocks.
+    library: str = ""  # What the reader cannot do without, so that its absence is told before a process is started.
+    has_headings: bool = False  # Its sections are headings, so no other line may look like one.
 
 
 WORKBOOK = Format("workbooks", "python_calamine")
-WORD = Format("word", "docx")
-SLIDES = Format("slides", "pptx")
 PAGES = Format("pdf", "pypdfium2")
+WORD = Format("word", "docx", has_headings=True)
+SLIDES = Format("slides", "pptx")
+OLD_WORD = Format("old_word", has_headings=True)
+OLD_SLIDES = Format("old_slides")
+OPEN_TEXT = Format("open_text", has_headings=True)
+OPEN_SLIDES = Format("open_slides")
+EPUB = Format("epub", has_headings=True)
+OUTLOOK = Format("outlook", has_headings=True)
+# These are text on disk, and are converted only on request.
+RTF = Format("rtf", has_headings=True)
+MAIL = Format("mail", has_headings=True)
+NOTEBOOK = Format("notebooks")
 
 _BY_FOLDER = {"xl": WORKBOOK, "word": WORD, "ppt": SLIDES}
+_BY_MEDIA_TYPE = {
+    b"application/vnd.oasis.opendocument.spreadsheet": WORKBOOK,
+    b"application/vnd.oasis.opendocument.text": OPEN_TEXT,
+    b"application/vnd.oasis.opendocument.presentation": OPEN_SLIDES,
+    b"application/epub+zip": EPUB,
+}
 _BY_EXTENSION = {
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".et"), WORKBOOK),
-    **dict.fromkeys((".docx", ".docm"), WORD),
-    **dict.fromkeys((".pptx", ".pptm", ".ppsx"), SLIDES),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xltx", ".xltm", ".xls", ".ods", ".ots", ".et"), WORKBOOK),
+    **dict.fromkeys((".docx", ".docm", ".dotx", ".dotm", ".doc", ".wps"), WORD),
+    **dict.fromkeys((".pptx", ".pptm", ".ppsx", ".ppsm", ".potx", ".potm", ".ppt", ".pps", ".dps"), SLIDES),
+    **dict.fromkeys((".odt", ".ott"), OPEN_TEXT),
+    **dict.fromkeys((".odp", ".otp"), OPEN_SLIDES),
+    ".epub": EPUB,
     ".pdf": PAGES,
 }
-_ODS = b"application/vnd.oasis.opendocument.spreadsheet"
+# Names that text files have too, so that they mean a document only on a compound file.
+_COMPOUND_BY_EXTENSION = {".msg": OUTLOOK, ".dot": OLD_WORD, ".pot": OLD_SLIDES, ".xlt": WORKBOOK, "": OLD_WORD}
+_OLD_FORMS = {WORD: OLD_WORD, SLIDES: OLD_SLIDES}
+_SOURCE_BY_EXTENSION = {".eml": MAIL, ".ipynb": NOTEBOOK}
+RTF_START = b"{\\rtf"
 
 
 class Refusal(Exception):
     """Why a document has no text, as the rest of a sentence that starts with its name."""
 
-    def __init__(self, reason: str, *, limit: bool = False) -> None:
+    def __init__(self, reason: str, *, limit: bool = False, ocr_helps: bool = False) -> None:
         super().__init__(reason)
         self.reason = reason
         self.limit = limit
+        self.ocr_helps = ocr_helps  # It holds nothing but pictures.
 
     def error(self, name: str) -> StorageError:
         message = f"{name} {self.reason}"
@@ -60,12 +86,21 @@ def format_of(stream: IO[bytes], extension: str) -> Format | None:
     if _is_pdf(stream, head, extension):
         return PAGES
     if head.startswith(ZIP):
-        if _ODS in head[:128]:
-            return WORKBOOK
-        return _office_format(stream) or _BY_EXTENSION.get(extension)
-    if head.startswith(COMPOUND):
-        return _BY_EXTENSION.get(extension)
+        for media_type, declared in _BY_MEDIA_TYPE.items():
+            if b"mimetype" + media_type in head[:128]:
+                return declared
+        return _zipped_format(stream) or _BY_EXTENSION.get(extension)
+    if head.startswith(COMPOUND):  # The converter looks inside, and may choose another reader.
+        named = _BY_EXTENSION.get(extension) or _COMPOUND_BY_EXTENSION.get(extension)
+        return _OLD_FORMS.get(named, named) if named else None
     return None
+
+
+def source_format_of(head: bytes, extension: str) -> Format | None:
+    """The format of a text file that can also be rendered: RTF under any name, an e-mail or a notebook."""
+    if head[:HEAD_BYTES].removeprefix(codecs.BOM_UTF8).lstrip().startswith(RTF_START):
+        return RTF
+    return _SOURCE_BY_EXTENSION.get(extension)
 
 
 def is_document_name(extension: str) -> bool:
@@ -90,18 +125,23 @@ def _is_pdf(stream: IO[bytes], head: bytes, extension: str) -> bool:
     return has_binary_mark or (starts_with_signature and named_pdf)
 
 
-def _office_format(stream: IO[bytes]) -> Format | None:
-    """The format of a zipped Office file, which the name of its main folder tells."""
+def _zipped_format(stream: IO[bytes]) -> Format | None:
+    """The format of a zipped document, which its `mimetype` part or the name of its main folder tells."""
     import zipfile
+    import zlib
 
     try:
-        names = zipfile.ZipFile(stream).namelist()
-    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        archive = zipfile.ZipFile(stream)
+        names = archive.namelist()
+        if "mimetype" in names and archive.getinfo("mimetype").compress_type <= zipfile.ZIP_DEFLATED:
+            media_type = archive.open("mimetype").read(128)
+            return _BY_MEDIA_TYPE.get(media_type.strip().removesuffix(b"-template"))
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, OSError):
         return None
     if "[Content_Types].xml" not in names:
         return None
     for name in names:
-        folder = name.partition("/")[0]
+        folder = name.replace("\\", "/").partition("/")[0]
         if folder in _BY_FOLDER:
             return _BY_FOLDER[folder]
     return None

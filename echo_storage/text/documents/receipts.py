@@ -9,13 +9,15 @@ from typing import Literal, NamedTuple
 _MARK = b"echo-storage converter: "
 
 # "refused" and "too_large" are facts about the document. "out_of_memory" may also be one about the machine.
-Outcome = Literal["converted", "refused", "too_large", "out_of_memory", "failed"]
+# "error" is a `StorageError` that a job raised, and "missing" a library that is not installed.
+Outcome = Literal["converted", "refused", "too_large", "out_of_memory", "error", "missing", "failed"]
 
 
 class Receipt(NamedTuple):
     outcome: Outcome
     reason: str = ""
-    text_bytes: int = 0
+    output_bytes: int = 0
+    error_class: str = ""
 
     def line(self) -> bytes:
         return b"\n" + _MARK + json.dumps(self).encode() + b"\n"

@@ -8,21 +8,19 @@ from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, Shee
 
 from echo_storage.text.documents import tables
 from echo_storage.text.documents.formats import ENCRYPTED, Refusal
+from echo_storage.text.documents.model import Block, Heading, Paragraph
 from echo_storage.text.documents.sheet_xml import GAP, prepared
 
 
-def read(source: IO[bytes]) -> Iterator[str]:
+def read(source: IO[bytes]) -> Iterator[Block]:
     try:
         book = CalamineWorkbook.from_filelike(prepared(source))
     except PasswordError:
         raise Refusal(ENCRYPTED) from None
     for each in book.sheets_metadata:
-        heading = f"## Sheet: {tables.inline(each.name)}"
-        if each.visible != SheetVisibleEnum.Visible:
-            heading += " (hidden)"
-        yield heading
+        yield Heading(each.name, kind="sheet", hidden=each.visible != SheetVisibleEnum.Visible)
         if each.typ == SheetTypeEnum.WorkSheet:
-            yield from _rows(book.get_sheet_by_name(each.name))
+            yield from map(Paragraph, _rows(book.get_sheet_by_name(each.name)))
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[str]:

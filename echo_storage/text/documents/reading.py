@@ -1,0 +1,50 @@
+"""The job that turns a document into text: it chooses the reader, and lays out what that yields."""
+
+import importlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import IO, Any
+
+from echo_storage.text.documents import formats
+from echo_storage.text.documents.formats import COMPOUND, Format, Refusal
+from echo_storage.text.documents.layout import write_text
+from echo_storage.text.documents.model import Block, Heading, Paragraph
+
+Reader = Callable[[IO[bytes]], Iterable[Block]]
+
+# Office's old formats share one container. The streams at its top tell them apart, whatever the file is called.
+_BY_STREAM = {
+    "worddocument": formats.OLD_WORD,
+    "powerpoint document": formats.OLD_SLIDES,
+    "workbook": formats.WORKBOOK,
+    "book": formats.WORKBOOK,
+    "__properties_version1.0": formats.OUTLOOK,
+}
+
+
+def work(inputs: Sequence[IO[bytes]], request: Mapping[str, Any], output: IO[bytes]) -> None:
+    (source,) = inputs
+    kind = Format(*request["format"])
+    if source.read(len(COMPOUND)) == COMPOUND:
+        kind = _compound_format(source)
+    source.seek(0)
+    read: Reader = importlib.import_module(f"{__package__}.{kind.reader}").read
+    write_text(map(_as_block, read(source)), output, has_headings=kind.has_headings)
+
+
+def _as_block(block: Block | str) -> Block:
+    """For the readers that yield lines."""
+    if not isinstance(block, str):
+        return block
+    if block.startswith("## Slide "):
+        return Heading(kind="slide")
+    hashes, _, title = block.partition(" ")
+    return Heading(title, len(hashes)) if set(hashes) == {"#"} else Paragraph(block)
+
+
+def _compound_format(source: IO[bytes]) -> Format:
+    import olefile
+
+    for entry in olefile.OleFileIO(source).root.kids:
+        if kind := _BY_STREAM.get(entry.name.lower()):
+            return kind
+    raise Refusal("is in an old Office format that cannot be read here. Ask for it saved anew, or as PDF.")
