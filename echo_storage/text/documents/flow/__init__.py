@@ -1,0 +1,1 @@
+"""What documents of running text have in common, whatever their format: runs, fields, lists, tables and notes."""
