@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from echo_storage.errors import EncodingError, InvalidArgumentError
 from echo_storage.text import encodings
@@ -11,59 +12,142 @@ from echo_storage.text.encodings import BOM
 from echo_storage.text.source import Text
 from echo_storage.volume import BLOCK
 
-_LINES_NAMED = 10
+_PLACES_NAMED = 10
+
+
+class Replacement(NamedTuple):
+    """New text for the characters from `start` to `end` of an `EditedText`."""
+
+    start: int
+    end: int
+    text: str
+
+
+class EditedText:
+    """Text in which an edit is looked for. It has no BOM, and its lines end in a bare line feed."""
+
+    def __init__(self, text: str, name: str) -> None:
+        self.name = name
+        self._has_bom = text.startswith(BOM)
+        self.text = _with_lf(text.removeprefix(BOM))
+
+    def normalized(self, old: str, new: str) -> tuple[str, str]:
+        """An edit's two texts, in the form of this one."""
+        if self._has_bom:
+            old = old.removeprefix(BOM)
+            new = new.removeprefix(BOM)
+        if not old:
+            raise InvalidArgumentError("The text to replace is empty. Give the exact text, or write the whole file.")
+        return _with_lf(old), _with_lf(new)
+
+    def places(self, starts: Sequence[int]) -> str:
+        """Where these indexes are, in words."""
+        lines = ", ".join(str(self.text.count("\n", 0, start) + 1) for start in starts[:_PLACES_NAMED])
+        return f"lines {lines} and more" if len(starts) > _PLACES_NAMED else f"lines {lines}"
+
+    def closest(self, old: str) -> str:
+        return closest_lines(self.text, old)
+
+    def not_found(self, old: str) -> InvalidArgumentError:
+        close = self.closest(old)
+        advice = f"Copy it exactly. The closest lines are:\n{close}" if close else "Read the file and copy it exactly."
+        return InvalidArgumentError(f"The text to replace is not in {self.name}. {advice}")
+
+
+class EditedFile(EditedText):
+    """A file's bytes, decoded for an edit."""
+
+    def __init__(self, data: bytes, encoding: str, name: str) -> None:
+        self._data = data
+        self._encoding = encoding
+        self._codec = encodings.exact_codec(encoding, data)
+        try:
+            self._decoded = data.decode(self._codec)
+        except UnicodeError:
+            raise encodings.undecodable(name, encoding) from None
+        super().__init__(self._decoded, name)
+
+    def replaced(self, replacements: Iterable[Replacement]) -> Iterator[bytes]:
+        """The bytes with these replacements, which come in order. New line ends follow the file's."""
+        data, text, codec = self._data, self._decoded, self._codec
+        index_in_text = _index_map(text)
+        # What lies between matches is copied from `data`, since decoding and encoding it could change its bytes.
+        chars_done = 0
+        bytes_done = 0
+        next_line_start = -1
+        result = bytearray()
+        for replacement in replacements:
+            start = index_in_text(replacement.start)
+            end = index_in_text(replacement.end)
+            matched = text[start:end]
+            start_byte = bytes_done + len(text[chars_done:start].encode(codec))
+            end_byte = start_byte + len(matched.encode(codec))
+            if data[start_byte:end_byte].decode(codec, "replace") != matched:
+                raise EncodingError(
+                    f"{self.name} is in {self._encoding}, which cannot be edited in place. Write a new file."
+                )
+            if start >= next_line_start:  # Once for each line, or many matches in a long one would take quadratic time.
+                line_end, next_line_start = _end_of_line(text, start)
+            result += data[bytes_done:start_byte]
+            result += encodings.encode(replacement.text.replace("\n", line_end), codec, self.name)
+            chars_done = end
+            bytes_done = end_byte
+            if len(result) >= BLOCK:
+                yield bytes(result)
+                result.clear()
+        yield bytes(result)
+        yield data[bytes_done:]
 
 
 def splice(data: bytes, encoding: str, name: str, old: str, new: str, *, replace_all: bool) -> Iterator[bytes]:
     """`data` with `old` replaced by `new`. Line ends match either way, and new ones follow the file's."""
-    codec = encodings.exact_codec(encoding, data)
-    try:
-        text = data.decode(codec)
-    except UnicodeError:
-        raise encodings.undecodable(name, encoding) from None
-    old = _with_lf(old)
-    new = _with_lf(new)
-    if text.startswith(BOM):
-        old = old.removeprefix(BOM)
-        new = new.removeprefix(BOM)
-    if not old:
-        raise InvalidArgumentError("The text to replace is empty. Give the exact text, or write the whole file.")
-    lf_text = _with_lf(text)
-    _check_matches(lf_text, name, old, replace_all)
-    new_by_line_end = {end: encodings.encode(new.replace("\n", end), codec, name) for end in ("\n", "\r\n")}
+    file = EditedFile(data, encoding, name)
+    old, new = file.normalized(old, new)
+    return file.replaced(exact_replacements(file, old, new, replace_all=replace_all))
 
-    # What lies between matches is copied from `data`, since decoding and encoding it again could change its bytes.
-    chars_done = 0
-    bytes_done = 0
-    next_line_start = 0
-    result = bytearray()
-    for start, end in _spans(text, lf_text, old):
-        matched = text[start:end]
-        start_byte = bytes_done + len(text[chars_done:start].encode(codec))
-        end_byte = start_byte + len(matched.encode(codec))
-        if data[start_byte:end_byte].decode(codec, "replace") != matched:
-            raise EncodingError(f"{name} is in {encoding}, which cannot be edited in place. Write a new file.")
-        if start >= next_line_start:  # Once for each line, or many matches in a long one would take quadratic time.
-            line_end, next_line_start = _end_of_line(text, start)
-        result += data[bytes_done:start_byte]
-        result += new_by_line_end[line_end]
-        chars_done = end
-        bytes_done = end_byte
-        if len(result) >= BLOCK:
-            yield bytes(result)
-            result.clear()
-    yield bytes(result)
-    yield data[bytes_done:]
+
+def exact_replacements(target: EditedText, old: str, new: str, *, replace_all: bool) -> Iterator[Replacement]:
+    """It refuses an edit that matches nowhere, or in several places when one was meant."""
+    starts = list(itertools.islice(overlapping_starts(target.text, old), _PLACES_NAMED + 1))
+    if not starts:
+        raise target.not_found(old)
+    if len(starts) > 1 and not replace_all:
+        raise InvalidArgumentError(
+            f"The text to replace occurs more than once in {target.name}, at {target.places(starts)}. "
+            "Include more of the text around it, or set replace_all."
+        )
+    return _each_replacement(target.text, old, new)
+
+
+def overlapping_starts(text: str, old: str) -> Iterator[int]:
+    start = text.find(old)
+    while start >= 0:
+        yield start
+        start = text.find(old, start + 1)
 
 
 def rewrite(old: Text, text: str) -> bytes:
     """`text` in the encoding, BOM and line ends of the file that it replaces."""
-    head = next(encodings.decoded(old.stream, old.encoding, old.name, keep_bom=True), "")
+    head = _head(old)
+    if head.startswith(BOM):
+        text = BOM + text.lstrip(BOM)
+    return _in_style_of(old, head, text)
+
+
+def continuation(old: Text, text: str) -> bytes:
+    """`text` in the encoding and line ends of the file that it is added to."""
+    head = _head(old)
+    return _in_style_of(old, head, text.lstrip(BOM) if head else text)
+
+
+def _head(old: Text) -> str:
+    return next(encodings.decoded(old.stream, old.encoding, old.name, keep_bom=True), "")
+
+
+def _in_style_of(old: Text, head: str, text: str) -> bytes:
     uses_crlf = "\n" in head and head.count("\n") == head.count("\r\n")
     if uses_crlf and "\r\n" not in text:
         text = text.replace("\n", "\r\n")
-    if head.startswith(BOM):
-        text = BOM + text.lstrip(BOM)
     return encodings.encode(text, encodings.codec_of(old.stream, old.encoding), old.name)
 
 
@@ -82,48 +166,25 @@ def _end_of_line(text: str, index: int) -> tuple[str, int]:
     return "\r\n" if is_crlf else "\n", next_line_start
 
 
-def _check_matches(text: str, name: str, old: str, replace_all: bool) -> None:
-    """Refuse an edit that matches nowhere, or in several places when one was meant."""
-    if old not in text:
-        close = closest_lines(text.removeprefix(BOM), old)
-        advice = f"Copy it exactly. The closest lines are:\n{close}" if close else "Read the file and copy it exactly."
-        raise InvalidArgumentError(f"The text to replace is not in {name}. {advice}")
-    if replace_all:
-        return
-    starts = list(itertools.islice(_overlapping_starts(text, old), _LINES_NAMED + 1))
-    if len(starts) > 1:
-        lines = ", ".join(str(text.count("\n", 0, start) + 1) for start in starts[:_LINES_NAMED])
-        if len(starts) > _LINES_NAMED:
-            lines += " and more"
-        raise InvalidArgumentError(
-            f"The text to replace occurs more than once in {name}, at lines {lines}. "
-            "Include more of the text around it, or set replace_all."
-        )
-
-
-def _overlapping_starts(text: str, old: str) -> Iterator[int]:
+def _each_replacement(text: str, old: str, new: str) -> Iterator[Replacement]:
     start = text.find(old)
     while start >= 0:
-        yield start
-        start = text.find(old, start + 1)
+        end = start + len(old)
+        yield Replacement(start, end, new)
+        start = text.find(old, end)
 
 
-def _spans(text: str, lf_text: str, old: str) -> Iterator[tuple[int, int]]:
-    """The start and end in `text` of each match that is found in `lf_text`, its copy without carriage returns."""
+def _index_map(text: str) -> Callable[[int], int]:
+    """From an index in the text without its BOM and carriage returns to one in `text`. Ask in rising order."""
     returns = (found.start() for found in re.finditer("\r\n", text))
     next_return = next(returns, None)
-    returns_passed = 0
+    passed = 1 if text.startswith(BOM) else 0
 
-    def index_in_text(lf_index: int) -> int:
-        """Must be asked in rising order."""
-        nonlocal next_return, returns_passed
-        while next_return is not None and next_return < lf_index + returns_passed:
-            returns_passed += 1
+    def index_in_text(index: int) -> int:
+        nonlocal next_return, passed
+        while next_return is not None and next_return < index + passed:
+            passed += 1
             next_return = next(returns, None)
-        return lf_index + returns_passed
+        return index + passed
 
-    start = lf_text.find(old)
-    while start >= 0:
-        end = start + len(old)
-        yield index_in_text(start), index_in_text(end)
-        start = lf_text.find(old, end)
+    return index_in_text

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import attrs
 
 from echo_storage.errors import ConfigError, quoted
-from echo_storage.tools import listing, reading, reports, searching, spilled, writing
+from echo_storage.tools import editing, listing, moving, reading, reports, searching, spilled, versions, writing
 from echo_storage.tools.context import Stores
 from echo_storage.tools.declaration import Tool
 
@@ -15,10 +15,14 @@ TOOLS = (
     searching.grep,
     reading.read_file,
     writing.write_file,
-    writing.edit_file,
+    editing.edit_file,
     reading.download_file,
-    writing.move_file,
-    writing.delete_file,
+    moving.move_file,
+    moving.copy_file,
+    moving.delete_file,
+    moving.delete_folder,
+    versions.diff_file,
+    versions.revert_file,
     spilled.read_spill,
     reports.artifact_create,
     reports.artifact_append,

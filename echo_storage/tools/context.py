@@ -5,9 +5,12 @@ from typing import Any, Literal
 import attrs
 
 from echo_storage.artifacts import ArtifactStore
+from echo_storage.errors import require_text
 from echo_storage.spaces import SpaceRouter
 from echo_storage.spill import SpillStore
+from echo_storage.spill.preview import fits, preview
 from echo_storage.state.skills import SkillStore
+from echo_storage.text.clipping import well_formed
 from echo_storage.tools.state import ToolboxState
 
 Store = Literal["files", "spill", "artifacts", "runner", "skills"]
@@ -48,6 +51,16 @@ class Context:
     stores: Stores
     writing_excluded: bool
     require_read: bool
+
+    def offload(self, tool: str, text: str, max_bytes: int) -> str:
+        """An output within `max_bytes`. With a spill store, the whole of a long one is kept."""
+        if self.stores.spill:
+            reader = "read_spill" if "read_spill" in self.offered else None
+            return self.stores.spill.offload(self.session, tool, text, max_bytes=max_bytes, reader=reader)
+        require_text("The output", text, empty=True)
+        if fits(text, max_bytes, max_bytes):
+            return well_formed(text)
+        return preview(text, max_bytes, max_bytes, ref=None)
 
     @property
     def files(self) -> SpaceRouter:

@@ -1,7 +1,6 @@
 """A tool is declared once, as a function. Its schema and its argument checks are read off the signature."""
 
 import inspect
-import json
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ import attrs
 
 from echo_storage.errors import InvalidArgumentError
 from echo_storage.tools.context import Store
+from echo_storage.tools.json_text import read_json
 from echo_storage.tools.results import ToolResult
 from echo_storage.tools.values import Fields, read_field
 from echo_storage.tools.wording import Wording, worded
@@ -108,10 +108,7 @@ def tool(
 def as_mapping(raw: object) -> Mapping[Any, Any]:
     """A call's arguments, which may have come as JSON text, or not at all."""
     if isinstance(raw, str | bytes):
-        try:
-            raw = json.loads(raw, strict=False) if raw.strip() else None
-        except (ValueError, RecursionError) as error:
-            raise InvalidArgumentError(f"The arguments are not valid JSON: {error}. Send them again, whole.") from None
+        raw = read_json(raw)
     if raw is None:
         return {}
     if not isinstance(raw, Mapping):

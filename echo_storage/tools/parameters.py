@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-FilePath = Annotated[str, "The file's full path."]
-SearchPath = Annotated[str, "The folder or file to search. Default: every space."]
-ResultOffset = Annotated[int, "How many results to skip, for the next page."]
-Encoding = Annotated[str | None, "Only if the text came out garbled: its encoding, such as gb18030."]
+FilePath = Annotated[str, "Its full path."]
+SearchPath = Annotated[str, "A folder or file. Default: every space."]
+ResultOffset = Annotated[int, "How many results to skip."]
+Encoding = Annotated[str | None, "Only if text is garbled, such as gb18030."]

@@ -8,6 +8,7 @@ from echo_storage.spaces.cards import ARTIFACT, CardStream, Pin, gone, open_pinn
 from echo_storage.text.clipping import inert_json, size_of
 from echo_storage.tools.context import Context
 from echo_storage.tools.declaration import tool
+from echo_storage.tools.paths import REPORT_PREFIX
 from echo_storage.tools.results import ToolResult
 from echo_storage.tools.wording import Mention, Wording
 from echo_storage.units import human_size
@@ -70,6 +71,8 @@ def artifact_append(
 def artifact_finalize(context: Context, artifact_id: _ArtifactId) -> ToolResult:
     report = context.artifacts.finalize(context.session, artifact_id)
     text = f"The user can now download {report.filename} ({human_size(report.size)})."
+    if not context.offered.isdisjoint({"read_file", "edit_file"}):
+        text += f" To read or edit it, its path is {REPORT_PREFIX}{report.id}."
     return ToolResult(text, cards=(_card(context, report),))
 
 
@@ -97,7 +100,7 @@ def open_card(context: Context, ref: str) -> CardStream:
 
 def _card(context: Context, report: Artifact) -> FileCard:
     pin = Pin(ARTIFACT, report.size, report.sha256 or "", report.id)
-    return FileCard(report.filename, f"artifact:{report.id}", pin, lambda ref: open_card(context, ref))
+    return FileCard(report.filename, REPORT_PREFIX + report.id, pin, lambda ref: open_card(context, ref))
 
 
 def _tail(context: Context, report: Artifact) -> str:

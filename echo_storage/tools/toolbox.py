@@ -10,19 +10,20 @@ from typing import Any
 import attrs
 
 from echo_storage.artifacts import ArtifactStore
-from echo_storage.errors import ConfigError, InvalidArgumentError, StorageError, quoted, require_text
+from echo_storage.errors import ConfigError, StorageError, require_text
 from echo_storage.spaces import FileCard, SpaceRouter
 from echo_storage.spaces.cards import ARTIFACT, CardStream, Pin, announce, gone
 from echo_storage.spill import SpillStore
-from echo_storage.spill.preview import fits, preview
 from echo_storage.state.audit import AuditLog
 from echo_storage.state.skills import SkillStore
-from echo_storage.text.clipping import shorten, well_formed
+from echo_storage.text.clipping import shorten, size_of, well_formed
 from echo_storage.tools import reports
 from echo_storage.tools.auditing import Auditor
 from echo_storage.tools.catalog import choose_tools
 from echo_storage.tools.context import Context, Stores
-from echo_storage.tools.declaration import ToolSpec, as_mapping
+from echo_storage.tools.declaration import ToolSpec
+from echo_storage.tools.habits import Call
+from echo_storage.tools.paths import clean_paths
 from echo_storage.tools.prompt import prompt_lines
 from echo_storage.tools.results import ToolResult
 from echo_storage.tools.state import ToolboxState
@@ -138,16 +139,18 @@ class Toolbox:
         """Run a tool.
 
         Args:
-            name: The name of one of `specs`.
-            arguments: The model's arguments, as a mapping or as JSON text. `"50"` is taken for 50, `"false"` for
-                false, and null for an argument that is left out.
+            name: The name of one of `specs`, or what another toolset calls that tool, such as `Read`.
+            arguments: The model's arguments, as a mapping or as JSON text. What is nearly right and has one meaning
+                is taken, such as `"50"` for 50, `file_path` for `path`, or null for an argument that is left out.
 
         Returns:
             The result. An unknown tool, a bad argument or a storage failure gives one with `is_error` set.
         """
         started = time.monotonic()
         try:
-            result = self._run(name, arguments)
+            call = Call(self._tools, name, arguments)
+            name = call.tool.name
+            result = self._run(call)
         except StorageError as error:
             result = ToolResult(str(error), is_error=True, code=error.code)
         if self._auditor:
@@ -187,14 +190,7 @@ class Toolbox:
         Raises:
             InvalidArgumentError: `text` is not text.
         """
-        budget = self._context.budget
-        if self._stores.spill:
-            reader = "read_spill" if "read_spill" in self._tools else None
-            return self._stores.spill.offload(self.session, tool, text, max_bytes=budget, reader=reader)
-        require_text("The output", text, empty=True)
-        if fits(text, budget, budget):
-            return well_formed(text)
-        return preview(text, budget, budget, ref=None)
+        return self._context.offload(tool, text, self._context.budget)
 
     def open_card(self, ref: str) -> CardStream:
         """Open the bytes that a card stands for, also one from an earlier request.
@@ -232,14 +228,17 @@ class Toolbox:
             lines.insert(0, self._stores.files.system_prompt(language))
         return "\n".join(lines)
 
-    def _run(self, name: str, raw_arguments: object) -> ToolResult:
-        if not isinstance(name, str) or name not in self._tools:
-            raise InvalidArgumentError(f"There is no tool {quoted(name, 40)}. The tools are: {', '.join(self._tools)}.")
-        tool = self._tools[name]
-        arguments = tool.parameters.convert(as_mapping(raw_arguments))
+    def _run(self, call: Call) -> ToolResult:
+        tool = call.tool
+        arguments = call.arguments
+        if tool.needs == "files":
+            call.notes += clean_paths(self._context.files, tool, arguments)
+        note = shorten(f"\n[{' '.join(call.notes)}]", self._context.budget // 2) if call.notes else ""
+        context = attrs.evolve(self._context, budget=self._context.budget - size_of(note))
         writes = not tool.read_only or tool.writes_with(arguments)
         with self._write_lock if writes else contextlib.nullcontext():
-            result = tool.run(self._context, **arguments)
+            result = tool.run(context, **arguments)
+        result = attrs.evolve(result, text=result.text + note)
         if result.next:  # A tool gives only the arguments that change.
             return attrs.evolve(result, next=arguments | result.next)
         return result

@@ -9,6 +9,8 @@ from typing import Any, Literal, Protocol
 import attrs
 
 from echo_storage.errors import InvalidArgumentError, quoted
+from echo_storage.tools.aliases import our_argument, our_word
+from echo_storage.tools.json_text import read_json
 from echo_storage.tools.wording import Wording, worded
 
 MAX_EXACT_INTEGER = 2**53  # From here on, readers of JSON round.
@@ -16,6 +18,8 @@ _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 # A third item of `Annotated`: the argument makes its tool write a file, so it goes when `write_file` does.
 WRITES = object()
+# Another: the argument is taken, but is too rare to be worth its place in the schema.
+UNLISTED = object()
 
 
 class ValueType(Protocol):
@@ -32,6 +36,7 @@ class Field:
     description: Wording
     required: bool
     writes: bool
+    listed: bool
 
 
 @attrs.frozen
@@ -44,6 +49,8 @@ class Fields:
     def schema(self, offered: Collection[str] = ()) -> dict[str, Any]:
         properties = {}
         for name, field in self.by_name.items():
+            if not field.listed:
+                continue
             schema = field.type.schema()
             if not field.required:
                 schema["type"] = [schema["type"], "null"]
@@ -57,18 +64,28 @@ class Fields:
 
     def convert(self, sent: Mapping[Any, Any]) -> dict[str, Any]:
         """The values in their declared types. Null is absent."""
-        given = {name: value for name, value in sent.items() if value is not None}
         usage = f"{self.owner} takes: {', '.join(self.by_name)}."
-        if unknown := [name for name in given if name not in self.by_name]:
-            raise InvalidArgumentError(f"There is no argument {quoted(unknown[0], 40)}. {usage}")
-        if missing := [name for name, field in self.by_name.items() if field.required and name not in given]:
-            raise InvalidArgumentError(f"The argument {missing[0]} is missing. {usage}")
-
-        values = {}
-        for name, value in given.items():
+        values: dict[str, Any] = {}
+        sent_as: dict[str, object] = {}
+        for their_name, value in sent.items():
+            if value is None:
+                continue
+            name = our_argument(their_name, self.by_name)
+            if name is None:
+                raise InvalidArgumentError(f"There is no argument {quoted(their_name, 40)}. {usage}")
             field = self.by_name[name]
-            if value != "" or field.required:  # Models also leave an optional argument out by sending it empty.
-                values[name] = field.type.convert(name, value)
+            if value == "" and not field.required:  # Models also leave an optional argument out by sending it empty.
+                continue
+            converted = field.type.convert(name, value)
+            if name in values and values[name] != converted:
+                raise InvalidArgumentError(
+                    f"{quoted(sent_as[name], 40)} and {quoted(their_name, 40)} are one argument, and they disagree. "
+                    f"Give only {name}."
+                )
+            values[name] = converted
+            sent_as[name] = their_name
+        if missing := [name for name, field in self.by_name.items() if field.required and name not in values]:
+            raise InvalidArgumentError(f"The argument {missing[0]} is missing. {usage}")
         return values
 
 
@@ -81,7 +98,7 @@ class _Scalar:
     def schema(self) -> dict[str, Any]:
         return {"type": self.json_type}
 
-    def convert(self, name: str, value: object) -> object:
+    def convert(self, name: str, value: object) -> Any:
         try:
             return self.parse(value)
         except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
@@ -96,8 +113,8 @@ class _Choice:
         return {"type": "string", "enum": list(self.words)}
 
     def convert(self, name: str, value: object) -> object:
-        word = value.strip().lower() if isinstance(value, str) else None
-        if word not in self.words:
+        word = our_word(value, self.words)
+        if word is None:
             raise _not_a(f"one of {', '.join(self.words)}", name, value)
         return word
 
@@ -113,7 +130,7 @@ class _Record:
         return self.fields.schema()
 
     def convert(self, name: str, value: object) -> object:
-        value = _decoded(value)
+        value = decoded(value)
         if not isinstance(value, Mapping):
             raise _not_a(f"an object with {' and '.join(self.fields.by_name)}", name, value)
         return self.make(**attrs.evolve(self.fields, owner=name).convert(value))
@@ -127,7 +144,7 @@ class _List:
         return {"type": "array", "items": self.item.schema()}
 
     def convert(self, name: str, value: object) -> object:
-        value = _decoded(value)
+        value = decoded(value)
         items = value if isinstance(value, list | tuple) else [value]
         return [self.item.convert(f"{name}[{index}]", item) for index, item in enumerate(items)]
 
@@ -135,7 +152,7 @@ class _List:
 def read_field(parameter: inspect.Parameter) -> Field:
     annotation, description, *marks = typing.get_args(parameter.annotation)
     required = parameter.default is parameter.empty
-    return Field(_value_type(annotation), description, required, writes=WRITES in marks)
+    return Field(_value_type(annotation), description, required, writes=WRITES in marks, listed=UNLISTED not in marks)
 
 
 def _value_type(annotation: Any) -> ValueType:
@@ -154,12 +171,12 @@ def _value_type(annotation: Any) -> ValueType:
     return _SCALARS[annotation]
 
 
-def _decoded(value: object) -> object:
+def decoded(value: object) -> object:
     """A list or an object often comes as its JSON text."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         try:
-            return json.loads(value, strict=False)
-        except (ValueError, RecursionError):
+            return read_json(value)
+        except InvalidArgumentError:
             return value
     return value
 
@@ -185,8 +202,10 @@ def _boolean(value: Any) -> bool:
     return _BOOLEANS[str(value).strip().lower()]
 
 
+COUNT = _Scalar("integer", "a whole number, 0 or more", _count)
+BOOLEAN = _Scalar("boolean", "true or false", _boolean)
 _SCALARS: dict[object, ValueType] = {
     str: _Scalar("string", "text", _text),
-    int: _Scalar("integer", "a whole number, 0 or more", _count),
-    bool: _Scalar("boolean", "true or false", _boolean),
+    int: COUNT,
+    bool: BOOLEAN,
 }

@@ -1,17 +1,22 @@
-"""The tools that change files."""
+"""The tool that writes a file, or adds to one."""
 
 from typing import Annotated
 
-from echo_storage.errors import ConflictError, InvalidArgumentError
-from echo_storage.spaces import FileInfo
-from echo_storage.text.documents.formats import is_document_name
+from echo_storage.errors import ConflictError, InvalidArgumentError, NotTextError
+from echo_storage.text.documents.formats import HEAD_BYTES, RTF, is_document_name, source_format_of
+from echo_storage.text.line_numbers import running_numbers
 from echo_storage.text.media import extension
+from echo_storage.text.notebook_editing import is_notebook
+from echo_storage.tools import insides
 from echo_storage.tools.context import Context
 from echo_storage.tools.declaration import tool
-from echo_storage.tools.parameters import Encoding, FilePath
+from echo_storage.tools.parameters import FilePath
 from echo_storage.tools.results import ToolResult
+from echo_storage.tools.saving import save, writable_path, written
 from echo_storage.tools.wording import Mention
-from echo_storage.units import human_size
+
+CHANGED_BY_ANOTHER = "Someone else has also changed it since you read it."
+_TABLES = (".tsv", ".tab", ".csv", ".xlsx")
 
 
 @tool(
@@ -19,70 +24,73 @@ from echo_storage.units import human_size
     needs="files",
     destructive=True,
 )
-def write_file(context: Context, path: FilePath, content: Annotated[str, "The whole text of the file."]) -> ToolResult:
-    if "\0" in content:
-        raise InvalidArgumentError("A text file cannot hold a NUL character. Leave it out.")
-    is_new = not context.files.exists(path)
-    seen_hash = None if is_new else context.state.last_seen_hash(context.files.resolve(path))
-    info = context.files.write(path, content, overwrite=not is_new, if_sha256=seen_hash)
-    context.state.note_seen(info.path, info.sha256, created=is_new)
-    warning = ""
-    if is_document_name(extension(info.path)):
-        warning = "It is plain text, which will not open as that kind of document. Prefer .csv or .md."
-    return written(context, "Created" if is_new else "Replaced", info, warning)
-
-
-@tool("Replace exact text in a file. The rest of the file stays as it is.", needs="files", destructive=True)
-def edit_file(
+def write_file(
     context: Context,
     path: FilePath,
-    old_string: Annotated[str, "The exact text to replace, without line numbers. It must occur once."],
-    new_string: Annotated[str, "The text to put in its place."],
-    replace_all: Annotated[bool, "Replace every occurrence."] = False,
-    encoding: Encoding = None,
+    content: Annotated[str, "The text."],
+    append: Annotated[bool, "Add it to the file's end."] = False,
 ) -> ToolResult:
-    def edit(if_sha256: str | None) -> FileInfo:
-        return context.files.edit(
-            path, old_string, new_string, replace_all=replace_all, encoding=encoding, if_sha256=if_sha256
-        )
+    check_no_nul(content)
+    notes = numbering_notes(path, content)
+    exists = context.files.exists(path)
+    if exists:
+        _check_keeps_its_format(context, path, content, append=append)
+    elif extension(path) == ".ipynb" and not is_notebook(content):
+        notes.append("It is not a notebook's JSON, so it will not open as one.")
+    if append and (exists or not is_document_name(extension(path))):
+        return _append(context, path, content, notes, is_new=not exists)
+    if is_document_name(extension(path)):
+        notes.append("It is plain text, which will not open as that kind of document. Prefer .csv or .md.")
+    return save(context, path, content, notes=notes)
 
-    if old_string and old_string.replace("\r\n", "\n") == new_string.replace("\r\n", "\n"):
-        raise InvalidArgumentError("old_string and new_string are the same, apart from line ends, which a file keeps.")
-    seen_hash = context.state.last_seen_hash(context.files.resolve(path))
+
+def check_no_nul(text: str) -> None:
+    if "\0" in text:
+        raise InvalidArgumentError("A text file cannot hold a NUL character. Leave it out.")
+
+
+def numbering_notes(path: str, text: str) -> list[str]:
+    """A warning for text that seems to have been copied from a page with its line numbers."""
+    numbers = running_numbers(text)
+    if numbers is None or len(numbers) < 2 or extension(path) in _TABLES:
+        return []
+    return ["Warning: each line starts with a line number, which is now in the file. If it was copied, remove it."]
+
+
+def _append(context: Context, path: str, content: str, notes: list[str], *, is_new: bool) -> ToolResult:
+    path_in_full = writable_path(context, path)
+    seen_hash = None if is_new else context.state.last_seen_hash(path_in_full)
     try:
-        info = edit(if_sha256=seen_hash)
+        info = insides.append(context.files, path, content, seen_hash)
     except ConflictError:
-        # The edit is still right. But the model has not seen the other change, so it may not overwrite it.
-        info = edit(if_sha256=None)
-        return written(context, "Edited", info, "Someone else has also changed it since you read it.")
+        info = insides.append(context.files, path, content, None)
+        return written(context, "Appended to", info, [CHANGED_BY_ANOTHER, *notes])
+    if is_new and info.size == len(content.encode()):
+        context.state.note_seen(info.path, info.sha256, created=True)
+        return written(context, "Created", info, notes)
     if seen_hash:
-        context.state.note_seen(info.path, info.sha256)
-    return written(context, "Edited", info)
+        context.state.note_changed(info.path, info.sha256)
+    return written(context, "Appended to", info, notes)
 
 
-@tool("Move or rename a file or folder. It never replaces another.", needs="files", destructive=True)
-def move_file(
-    context: Context,
-    source: Annotated[str, "The full path to move."],
-    destination: Annotated[str, "The full new path, including the name."],
-) -> ToolResult:
-    source = context.files.resolve(source)
-    target = context.files.move(source, destination).path
-    context.state.note_moved(source, target)
-    return ToolResult(f"Moved {source} to {target}.")
-
-
-@tool("Delete a file or an empty folder.", needs="files", destructive=True)
-def delete_file(context: Context, path: FilePath) -> ToolResult:
+def _check_keeps_its_format(context: Context, path: str, content: str, *, append: bool) -> None:
+    """A notebook, an e-mail or RTF is shown as a rendering, which must not take the place of its source."""
     path = context.files.resolve(path)
-    context.files.delete(path)
-    context.state.note_deleted(path)
-    return ToolResult(f"Deleted {path}.")
-
-
-def written(context: Context, verb: str, info: FileInfo, warning: str = "") -> ToolResult:
-    """The result of a write, with a card for exactly what it wrote."""
-    text = f"{verb} {info.path} ({human_size(info.size)})."
-    if warning:
-        text += f" {warning}"
-    return ToolResult(text, cards=(context.files.download(info),))
+    seen = context.state.seen(path)
+    saw_only_rendering = seen is not None and seen.rendered and not seen.is_whole
+    if not saw_only_rendering and extension(path) not in (".ipynb", ".rtf"):
+        return
+    with context.files.open(path) as stream:
+        head = stream.read(HEAD_BYTES)
+    kind = source_format_of(head, extension(path))
+    if kind is RTF:
+        fits = not append and source_format_of(content[:HEAD_BYTES].encode(errors="replace"), "") is RTF
+    elif extension(path) == ".ipynb":
+        fits = (not append and is_notebook(content)) or not is_notebook(context.files.read_text(path))
+    else:
+        fits = kind is None or not saw_only_rendering
+    if not fits:
+        raise NotTextError(
+            f"{path} is shown as a rendering, and this text would destroy it. "
+            "Edit a part of it, or read it with raw and write that form, or write a new file."
+        )

@@ -110,7 +110,7 @@ def test_arguments_as_models_send_them(tools, files):
         ('{"path": "a', "not valid JSON"),
         ("[1]", "JSON object"),
         ({}, "path is missing"),
-        ({"file_path": "a"}, "takes: path, offset"),
+        ({"where": "a"}, "takes: path, offset"),
         *(
             ({"path": "a", "offset": value}, "offset must be a whole number")
             for value in (-1, "ten", 1.5, True, [], 10**5000, "nan")
