@@ -61,6 +61,7 @@ if TYPE_CHECKING:
     from echo_storage.sweeper import Sweeper
     from echo_storage.text.diffing import Change
     from echo_storage.text.search import GrepResult, Match
+    from echo_storage.text.sections import Section
     from echo_storage.tools import Toolbox, ToolResult, ToolSpec
 
 __version__ = "0.1.0"
@@ -120,6 +121,7 @@ __all__ = [
     "Problem",
     "Recollection",
     "Restore",
+    "Section",
     "Service",
     "SessionStore",
     "Skill",
@@ -205,6 +207,7 @@ _MODULES = {
     "sweeper": ["Sweeper"],
     "text.diffing": ["Change"],
     "text.search": ["GrepResult", "Match"],
+    "text.sections": ["Section"],
     "tools": ["ToolResult", "ToolSpec", "Toolbox"],
 }
 
