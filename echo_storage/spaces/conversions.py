@@ -11,12 +11,11 @@ from typing import IO
 from echo_storage.errors import BusyError, NotFoundError, StorageError
 from echo_storage.retention import Candidate, evict
 from echo_storage.text.documents import Refusal, converting
-from echo_storage.text.documents.formats import Format
+from echo_storage.text.documents.formats import READER_VERSION, SOURCES, Format
 from echo_storage.volume import Data, Volume, blocks
 
-# Results of another generation are not read, only swept, so releases that share a home each keep their own.
-# Generation 1 may hold a passing failure as a refusal, and another program's output as text.
-_GENERATION = 3
+# Keys start with the readers' version. Results of another are not read, only swept, so releases that share a home
+# each keep their own.
 KEY = re.compile(r"[0-9]+-[0-9a-f]{64}\.(text|tables|refused|limit)")
 
 # By process id and content. A forked child must not wait for a thread that it does not have.
@@ -30,15 +29,24 @@ class Conversions:
         self._volume = volume
         self._max_bytes = max_bytes
 
-    def open(self, stream: IO[bytes], kind: Format, name: str, sha256: str) -> IO[bytes]:
+    def open(self, stream: IO[bytes], kind: Format, name: str, sha256: str, *, ocr: bool = False) -> IO[bytes]:
         """A document's text. Of several readers that ask at once, one converts and the others wait for its result."""
+        digest = sha256
+        if ocr:
+            digest = _variant("ocr", sha256)
+        elif kind in SOURCES:  # Only its name makes it one.
+            digest = _variant(kind.reader, sha256)
         try:
-            if text := self._recall(kind, sha256):
+            if text := self._recall(kind, digest):
                 return text
-            with _among_threads(sha256, name), self._among_processes(sha256, name):
-                return self._recall(kind, sha256) or self._convert(stream, kind, name, sha256)
+            with _among_threads(digest, name), self._among_processes(digest, name):
+                return self._recall(kind, digest) or self._convert(stream, kind, name, digest, ocr)
         except Refusal as refusal:
             raise refusal.error(name) from None
+
+    def recognised(self, sha256: str) -> IO[bytes] | None:
+        """A document's text with OCR, if that has been made."""
+        return self.recall(_variant("ocr", sha256), "text")
 
     def recall(self, digest: str, ending: str) -> IO[bytes] | None:
         """What another job of the converter has kept here, if it is still there."""
@@ -53,26 +61,26 @@ class Conversions:
     def erase(self) -> None:
         self._volume.erase()
 
-    def _recall(self, kind: Format, sha256: str) -> IO[bytes] | None:
+    def _recall(self, kind: Format, digest: str) -> IO[bytes] | None:
         """The text that was kept, if any. Raises the refusal that was kept."""
-        with contextlib.suppress(StorageError):
-            return self._volume.open(_text_key(sha256))
+        if text := self.recall(digest, "text"):
+            return text
         for limit in (False, True):
             try:
-                reason = self._volume.read(_refusal_key(kind, sha256, limit=limit))
+                reason = self._volume.read(_refusal_key(kind, digest, limit=limit))
             except StorageError:
                 continue
             raise Refusal(reason.decode(errors="replace"), limit=limit)
         return None
 
-    def _convert(self, stream: IO[bytes], kind: Format, name: str, sha256: str) -> IO[bytes]:
+    def _convert(self, stream: IO[bytes], kind: Format, name: str, digest: str, ocr: bool) -> IO[bytes]:
         try:
-            text = converting.convert(stream, kind, name)
+            text = converting.convert(stream, kind, name, ocr=ocr)
         except Refusal as refusal:  # Kept too, so that every search does not try again.
-            self._keep(_refusal_key(kind, sha256, limit=refusal.limit), refusal.reason.encode())
+            self._keep(_refusal_key(kind, digest, limit=refusal.limit), refusal.reason.encode())
             raise
         text.seek(0)
-        self._keep(_text_key(sha256), blocks(text))
+        self._keep(_key(digest, "text"), blocks(text))
         return text
 
     def _keep(self, key: str, data: Data) -> None:
@@ -115,18 +123,16 @@ def _among_threads(sha256: str, name: str) -> Iterator[None]:
 
 
 def _key(digest: str, ending: str) -> str:
-    return f"{_GENERATION}-{digest}.{ending}"
+    return f"{READER_VERSION}-{digest}.{ending}"
 
 
-def _text_key(sha256: str) -> str:
-    return _key(sha256, "text")
+def _variant(label: str, digest: str) -> str:
+    return hashlib.sha256(f"{label} {digest}".encode()).hexdigest()
 
 
-def _refusal_key(kind: Format, sha256: str, *, limit: bool) -> str:
+def _refusal_key(kind: Format, digest: str, *, limit: bool) -> str:
     # A file's name can choose the reader, and what one reader refuses another may read.
-    digest = hashlib.sha256(f"{kind.reader} {sha256}".encode()).hexdigest()
-    ending = "limit" if limit else "refused"
-    return f"{_GENERATION}-{digest}.{ending}"
+    return _key(_variant(kind.reader, digest), "limit" if limit else "refused")
 
 
 def candidates(volume: Volume, folder: str) -> list[Candidate]:

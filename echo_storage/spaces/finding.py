@@ -16,8 +16,10 @@ from echo_storage.spaces.routing import Routes
 from echo_storage.spaces.space import Space
 from echo_storage.spaces.viewing import text_of
 from echo_storage.text import globs
+from echo_storage.text.documents.formats import source_format_of
+from echo_storage.text.media import extension
 from echo_storage.text.patterns import Search
-from echo_storage.text.search import GrepResult, Match, OutOfTime, find_lines, with_context
+from echo_storage.text.search import GrepResult, Match, OutOfTime, find_lines, with_context, with_sections
 from echo_storage.text.source import is_plain
 from echo_storage.volume import BLOCK, Node
 from echo_storage.walking import FolderRules, walk_files
@@ -49,9 +51,11 @@ class Finder:
             for node in self._files(start):
                 yield prefix + node.key
 
-    def grep(self, search: Search, *, encoding: str | None, context: int, offset: int, limit: int) -> GrepResult:
+    def grep(
+        self, search: Search, *, encoding: str | None, rendered: bool, context: int, offset: int, limit: int
+    ) -> GrepResult:
         # One match more than the limit shows whether there are more.
-        page = _GrepPage(search, encoding, context, to_pass_over=offset, wanted=limit + 1, until=self._until)
+        page = _GrepPage(search, encoding, rendered, context, to_pass_over=offset, wanted=limit + 1, until=self._until)
         try:
             for start in self._starts:
                 self._grep_below(start, page)
@@ -117,10 +121,19 @@ class _GrepPage:
     """The matches of one call of grep, gathered file by file."""
 
     def __init__(
-        self, search: Search, encoding: str | None, context: int, *, to_pass_over: int, wanted: int, until: float
+        self,
+        search: Search,
+        encoding: str | None,
+        rendered: bool,
+        context: int,
+        *,
+        to_pass_over: int,
+        wanted: int,
+        until: float,
     ) -> None:
         self._search = search
         self._encoding = encoding
+        self._rendered = rendered
         self._context = context
         self._to_pass_over = to_pass_over  # The matches of earlier pages.
         self._until = until
@@ -134,16 +147,22 @@ class _GrepPage:
         is_whole = len(head) < BLOCK
         # Most files are small, plain and without a match. They cost one read and one search.
         needs_no_decoding = is_whole and self._encoding is None and is_plain(head) and head.find(b"\r") < 0
-        if needs_no_decoding and not self._search(head, 0, len(head)):
+        if needs_no_decoding and not self._search(head, 0, len(head)) and not self._renders(head, node.name):
             return
         stream = io.BytesIO(head) if is_whole else node.open()
-        with stream, text_of(space, stream, node.key, self._encoding) as text:
+        with stream, text_of(space, stream, node.key, self._encoding, rendered=self._rendered) as text:
             found = find_lines(self._search, text.blocks(), space.files.show(node.key), self._until)
             self._to_pass_over -= sum(1 for _ in itertools.islice(found, self._to_pass_over))
             first = len(self.matches)
             self.matches.extend(itertools.islice(found, self.wanted - first))
-            if self._context and len(self.matches) > first:
+            if len(self.matches) == first:
+                return
+            if self._context:
                 self.matches[first:] = with_context(self.matches[first:], text.blocks(), self._context)
+            self.matches[first:] = with_sections(self.matches[first:], text.sections())
+
+    def _renders(self, head: bytes, name: str) -> bool:
+        return self._rendered and source_format_of(head, extension(name)) is not None
 
 
 def _unprotected(mount: Mount, nodes: list[Node]) -> list[Node]:

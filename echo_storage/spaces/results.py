@@ -45,10 +45,13 @@ class TextPage:
         path: The full path of the file that was read.
         text: The page, with the file's own line ends.
         total_lines: How many lines the whole file has.
-        next_offset: The `offset` of the next page, or None on the last.
+        next_offset: The `offset` of the next page, or None on the last of the file, or of the section asked for.
         next_column: The `column` of the next page. It is 0 unless this page ends inside a very long line.
         encoding: What the file was decoded as.
         sha256: The hash of the whole stored file, for `if_sha256`.
+        first_line: The number of the page's first line in the whole text, counted from 1.
+        converted: Whether the text was made of a document, or is a rendering, and so is not what the file holds.
+        encoding_guessed: Whether `encoding` was guessed from the bytes. If the text is garbled, give the right one.
     """
 
     path: str
@@ -58,6 +61,9 @@ class TextPage:
     next_column: int
     encoding: str
     sha256: str
+    first_line: int = attrs.field(default=1, eq=False)
+    converted: bool = attrs.field(default=False, eq=False)
+    encoding_guessed: bool = attrs.field(default=False, eq=False)
 
 
 @attrs.frozen

@@ -12,6 +12,7 @@ from echo_storage.records import checked, from_json, to_json
 from echo_storage.text.chunking import Chunk, chunks
 from echo_storage.text.documents import Refusal, format_of
 from echo_storage.text.documents.converting import convert
+from echo_storage.text.documents.formats import READER_VERSION
 from echo_storage.text.media import extension
 from echo_storage.text.source import converted_text, plain_text
 from echo_storage.units import MB, human_size
@@ -33,13 +34,15 @@ class ChunkFiles:
         self.address = volume.address("")
 
     def chunks_of(self, name: str, stream: IO[bytes]) -> list[Chunk]:
-        """A document's chunks: from its file or, if that is not for this content, made and kept."""
+        """A document's chunks: from its file or, if that is not for this content and this reader, made and kept."""
         _check_size(name, stream)
         sha256 = sha256_of(stream)
-        found = self._load(name, sha256)
+        # A text file's chunks do not depend on a reader.
+        reader = READER_VERSION if format_of(stream, extension(name)) else None
+        found = self._load(name, sha256, reader)
         if found is None:
             found = list(chunks(self._text_of(name, stream)))
-            self._save(name, sha256, found)
+            self._save(name, sha256, reader, found)
         return found
 
     def erase(self, name: str) -> None:
@@ -51,11 +54,11 @@ class ChunkFiles:
             if entry.kind == "file" and _FILE_NAME.fullmatch(entry.key) and entry.key not in wanted:
                 self._volume.erase(entry.key)
 
-    def _load(self, name: str, sha256: str) -> list[Chunk] | None:
+    def _load(self, name: str, sha256: str, reader: int | None) -> list[Chunk] | None:
         key = _key_of(name)
         try:
             record = checked(from_json(self._volume.read(key), key), key, _VERSION, _FIELDS)
-            if record["sha256"] != sha256:
+            if record["sha256"] != sha256 or record.get("reader") != reader:
                 return None
             found = []
             for row in record["chunks"]:
@@ -67,9 +70,9 @@ class ChunkFiles:
         except (NotFoundError, CorruptError, TypeError, KeyError, ValueError):
             return None
 
-    def _save(self, name: str, sha256: str, found: list[Chunk]) -> None:
+    def _save(self, name: str, sha256: str, reader: int | None, found: list[Chunk]) -> None:
         rows = [{"text": chunk.text, "lines": [chunk.first_line, chunk.last_line]} for chunk in found]
-        record = {"version": _VERSION, "source": name, "sha256": sha256, "chunks": rows}
+        record = {"version": _VERSION, "source": name, "sha256": sha256, "reader": reader, "chunks": rows}
         self._volume.put(_key_of(name), to_json(record, name))
 
     def _text_of(self, name: str, stream: IO[bytes]) -> str:

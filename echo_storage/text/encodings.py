@@ -87,6 +87,12 @@ def detect(sample: bytes, candidates: Sequence[str]) -> str | None:
     return canonical(encoding) if encoding else None
 
 
+def is_guess(stream: IO[bytes], detected: str) -> bool:
+    """Whether a detected encoding may be wrong. A BOM settles it, and hardly anything else decodes as UTF-8."""
+    stream.seek(0)
+    return detected != UTF8 and not stream.read(4).startswith((*UTF16_BOMS, codecs.BOM_UTF32_BE))
+
+
 def canonical(encoding: str) -> str:
     """Python's name for a text encoding."""
     try:

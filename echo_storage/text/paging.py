@@ -4,13 +4,15 @@ import array
 import bisect
 import struct
 import sys
-from collections.abc import Iterable
-from typing import NamedTuple, Self
+from collections.abc import Iterable, Iterator
+from typing import IO, NamedTuple, Self
 
 from echo_storage.text.clipping import boundary, continues_character, end_of_line
 
 LINE_COST = 10  # Each line is charged this many bytes more, so that a caller can put its number in front.
 _CHARACTER_BYTES = 4  # The most that UTF-8 takes. A page holds at least one character, so that paging always ends.
+_LOOK_AHEAD = 2 * _CHARACTER_BYTES  # A little more than a page is read, to see what follows the cut.
+INDEX_STEP = 64 * 1024
 
 
 class Position(NamedTuple):
@@ -27,10 +29,11 @@ class Cut(NamedTuple):
 class LineIndex:
     """Where some of a text's lines start, so that a page can be read from the nearest one on."""
 
-    def __init__(self) -> None:
+    def __init__(self, start: int = 0) -> None:
+        """`start` is where in its stream the text starts."""
         self._lines = array.array("Q", [0])  # How many lines lie before each of those.
-        self._offsets = array.array("Q", [0])  # And how many bytes.
-        self.size = 0
+        self._offsets = array.array("Q", [start])  # And how many bytes.
+        self.size = start
 
     @property
     def total_lines(self) -> int:
@@ -76,8 +79,27 @@ class _Window(NamedTuple):
 
 def cut_page(blocks: Iterable[bytes], *, offset: int, column: int, limit: int | None, max_bytes: int) -> Cut:
     """The page that skips `offset` lines and `column` bytes. Consecutive pages join to the whole text."""
-    # A little more than a page, to see what follows the cut.
-    window = _window(blocks, Position(offset, column), max_bytes + 2 * _CHARACTER_BYTES)
+    window = _window(blocks, Position(offset, column), max_bytes + _LOOK_AHEAD)
+    return _cut(window, offset, limit, max_bytes)
+
+
+def cut_indexed_page(
+    stream: IO[bytes], index: LineIndex, *, offset: int, column: int, limit: int | None, max_bytes: int
+) -> Cut:
+    """As `cut_page`, of a stream that is UTF-8, of which little more than the page is read."""
+    lines_passed, start = index.start_near(offset)
+    blocks = stretch(stream, start, index.size, INDEX_STEP)
+    window = _window(blocks, Position(offset - lines_passed, column), max_bytes + _LOOK_AHEAD, count_all=False)
+    return _cut(window._replace(total_lines=index.total_lines), offset, limit, max_bytes)
+
+
+def stretch(stream: IO[bytes], start: int, end: int, block_size: int) -> Iterator[bytes]:
+    for offset in range(start, end, block_size):
+        stream.seek(offset)  # Each time, since another part of the stream may have been read meanwhile.
+        yield stream.read(min(block_size, end - offset))
+
+
+def _cut(window: _Window, offset: int, limit: int | None, max_bytes: int) -> Cut:
     data = window.data
     if not data:
         return Cut("", window.total_lines, None)
@@ -115,8 +137,8 @@ def _part_of_line(data: bytes, max_bytes: int) -> int:
     return end
 
 
-def _window(blocks: Iterable[bytes], start: Position, size: int) -> _Window:
-    """Up to `size` bytes from `start` on. All blocks are gone through, to count the lines."""
+def _window(blocks: Iterable[bytes], start: Position, size: int, *, count_all: bool = True) -> _Window:
+    """Up to `size` bytes from `start` on. With `count_all`, all blocks are gone through, to count the lines."""
     data = bytearray()
     newlines = 0
     column = 0
@@ -136,6 +158,8 @@ def _window(blocks: Iterable[bytes], start: Position, size: int) -> _Window:
             column += skipped
             block = block[skipped:]
         data += block[: size - len(data)]
+        if len(data) >= size and not count_all:
+            break
     total_lines = newlines + 1 if last_line_is_open else newlines
     return _Window(bytes(data), column, total_lines)
 

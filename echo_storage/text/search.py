@@ -1,7 +1,7 @@
 """Finding the lines that match, in whole buffers: lines are counted only on the way to a hit."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -9,6 +9,7 @@ import attrs
 from echo_storage.display import Shown, Table
 from echo_storage.text.clipping import ELLIPSIS, boundary, end_of_line
 from echo_storage.text.patterns import Search
+from echo_storage.text.sections import Section, section_at
 from echo_storage.volume import BLOCK
 
 SEARCH_SECONDS = 10.0
@@ -32,6 +33,7 @@ class Match:
         before: The lines just before it, in order: as many as `context` asked for, where the file has them.
             Long ones are cut at 500 bytes.
         after: The lines just after it, in the same way.
+        section: The title of the sheet, page, slide or nearest heading that the line is under, or None.
     """
 
     path: str
@@ -40,6 +42,7 @@ class Match:
     offset: int = 0
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
+    section: str | None = attrs.field(default=None, eq=False)
 
 
 @attrs.frozen
@@ -163,6 +166,17 @@ def with_context(matches: list[Match], blocks: Iterable[bytes], context: int) ->
         return attrs.evolve(match, before=before, after=after)
 
     return [surrounded(match) for match in matches]
+
+
+def with_sections(matches: list[Match], sections: Sequence[Section]) -> list[Match]:
+    """The matches of one text, each with the title of its section."""
+    if not sections:
+        return matches
+    placed = []
+    for match in matches:
+        section = section_at(sections, match.line)
+        placed.append(attrs.evolve(match, section=section.title) if section else match)
+    return placed
 
 
 def _pieces(blocks: Iterable[bytes]) -> Iterator[_Piece]:

@@ -12,6 +12,8 @@ from echo_storage.errors import NotFoundError, quoted
 
 SectionKind = Literal["sheet", "page", "slide", "heading", "cell"]
 
+MAX_TITLE = 200  # In characters.
+
 _NUMBERED = ("page", "slide", "cell")
 _NUMBERS = re.compile(r"(?:(?:page|slide|cell)s? ?)?(\d{1,9})(?: ?[-–~] ?(\d{1,9}))?")
 _TITLES_NAMED = 20
@@ -53,7 +55,7 @@ class OutlineBuilder:
     def open(self, title: str, kind: SectionKind, level: int, line: int, *, hidden: bool = False) -> None:
         self._close(level, line - 1)
         self._open.append((level, len(self._sections)))
-        self._sections.append(Section(title, kind, line, line, hidden))
+        self._sections.append(Section(title[:MAX_TITLE], kind, line, line, hidden))
 
     def finish(self, total_lines: int) -> Outline:
         self._close(0, total_lines)

@@ -5,7 +5,18 @@ from collections.abc import Iterable, Mapping
 import attrs
 
 from echo_storage.errors import ConfigError, quoted
-from echo_storage.tools import editing, listing, moving, reading, reports, searching, spilled, versions, writing
+from echo_storage.tools import (
+    editing,
+    listing,
+    moving,
+    outlining,
+    reading,
+    reports,
+    searching,
+    spilled,
+    versions,
+    writing,
+)
 from echo_storage.tools.context import Stores
 from echo_storage.tools.declaration import Tool
 
@@ -14,6 +25,7 @@ TOOLS = (
     searching.glob,
     searching.grep,
     reading.read_file,
+    outlining.outline_file,
     writing.write_file,
     editing.edit_file,
     reading.download_file,

@@ -49,6 +49,7 @@ class Searching(RouterBase):
         limit: int = 1000,
         offset: int = 0,
         encoding: str | None = None,
+        rendered: bool = False,
     ) -> GrepResult:
         """Find the lines that match, in text files and documents. In a mount, what git ignores is left out.
 
@@ -62,6 +63,7 @@ class Searching(RouterBase):
             limit: The most matches to give.
             offset: How many matches to skip, for the next page.
             encoding: The text files' encoding, if the one that is detected is wrong.
+            rendered: Take a notebook, an e-mail or RTF as the text that it shows, and not as its source.
 
         Returns:
             The matches in order of path, whether there may be more, and the files that could not be searched.
@@ -80,6 +82,7 @@ class Searching(RouterBase):
         return Finder(self._routes, path, glob or None, until=deadline()).grep(
             search,
             encoding=None if encoding is None else canonical(encoding),
+            rendered=rendered,
             context=context,
             offset=require_count("offset", offset),
             limit=require_count("limit", limit, 1),

@@ -27,6 +27,7 @@ MAX_SECONDS = 120.0
 MAX_WAIT_SECONDS = 2 * MAX_SECONDS  # For other conversions to finish.
 MAX_CONVERTERS = 4  # At a time, for each host process.
 
+_OCR_MEMORY = 3072 * MB
 _OUT_OF_MEMORY = (
     "needs more memory to read than a document of its size may use; a stray cell far from the rest can cause this. "
     "Ask for a smaller copy, or for CSV."
@@ -62,10 +63,12 @@ class Job(NamedTuple):
     purpose: str = "converted to text"  # As in "a.pdf could not be converted to text".
 
 
-def convert(stream: IO[bytes], kind: Format, name: str) -> IO[bytes]:
+def convert(stream: IO[bytes], kind: Format, name: str, *, ocr: bool = False) -> IO[bytes]:
     """The document's text and index, in a temporary file for `Converted` to read. Raises as `run_job` does."""
-    libraries = [kind.library] if kind.library else []
-    return run_job(Job(f"{__package__}.reading", libraries), [stream], {"format": kind}, name)
+    job = Job(f"{__package__}.reading", [kind.library] if kind.library else [])
+    if ocr:
+        job = job._replace(extra="ocr", base_memory=_OCR_MEMORY)
+    return run_job(job, [stream], {"format": kind, "ocr": ocr}, name)
 
 
 def run_job(job: Job, inputs: Sequence[IO[bytes]], request: Mapping[str, Any], name: str) -> IO[bytes]:

@@ -13,6 +13,7 @@ ZIP = b"PK\3\4"
 COMPOUND = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"  # Office's old formats, and its encrypted new ones.
 
 HEAD_BYTES = 1024  # A PDF's signature may lie anywhere in this much.
+_PICTURE_START = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|II\*\0|MM\0\*|GIF8[79]a|RIFF....WEBP|BM....\0{4}", re.DOTALL)
 _PDF_START = re.compile(rb"%PDF-\d\.\d[^\r\n]*(?:\s|%[^\r\n]*[\r\n])++\d+\s+\d+\s+obj")
 _PDF_END = re.compile(rb"startxref\s+\d+\s+%%EOF[\s\0]*\Z")
 
@@ -37,6 +38,13 @@ OUTLOOK = Format("outlook", has_headings=True)
 RTF = Format("rtf", has_headings=True)
 MAIL = Format("mail", has_headings=True)
 NOTEBOOK = Format("notebooks")
+SOURCES = (RTF, MAIL, NOTEBOOK)
+# It has text only for OCR.
+PICTURE = Format("pictures")
+SCANNABLE = (PAGES, WORD, PICTURE)
+
+# Goes up whenever a reader's text changes, so that what was made of the older text is made again.
+READER_VERSION = 3
 
 _BY_FOLDER = {"xl": WORKBOOK, "word": WORD, "ppt": SLIDES}
 _BY_MEDIA_TYPE = {
@@ -101,6 +109,10 @@ def source_format_of(head: bytes, extension: str) -> Format | None:
     if head[:HEAD_BYTES].removeprefix(codecs.BOM_UTF8).lstrip().startswith(RTF_START):
         return RTF
     return _SOURCE_BY_EXTENSION.get(extension)
+
+
+def is_picture(head: bytes) -> bool:
+    return _PICTURE_START.match(head) is not None
 
 
 def is_document_name(extension: str) -> bool:

@@ -14,7 +14,6 @@ from echo_storage.text.sections import OutlineBuilder
 from echo_storage.units import MB, human_size
 
 MAX_TEXT = 512 * MB
-_MAX_TITLE = 200
 _BATCH_CHARACTERS = 16_000
 
 # Where a line would pass for one that opens a section, a backslash goes before it, as in Markdown.
@@ -32,7 +31,7 @@ def write_text(blocks: Iterable[Block], output: IO[bytes], *, has_headings: bool
         if isinstance(block, Heading):
             counts[block.kind] += 1
             title, line = _title_and_line(block, counts[block.kind])
-            outline.open(title[:_MAX_TITLE], block.kind, block.level, lines.count + 1, hidden=block.hidden)
+            outline.open(title, block.kind, block.level, lines.count + 1, hidden=block.hidden)
             lines.add(line)
             continue
         if isinstance(block, Row):
