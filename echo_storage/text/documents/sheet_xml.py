@@ -1,23 +1,36 @@
 """Rewriting what calamine would get wrong in a zipped workbook, before it sees it.
 
-It reads an error value, and a formula that was never calculated, as an empty cell. And it holds a sheet as one
-dense rectangle, so a single cell a million rows down would cost gigabytes.
+It reads an error value, and a formula that was never calculated, as an empty cell, and words that are struck
+out as any others. And it holds a sheet as one dense rectangle, so a single cell a million rows down would cost
+gigabytes.
 """
 
+import functools
+import itertools
 import re
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import IO
 
+from echo_storage.text.documents import marks
 from echo_storage.text.documents.formats import ZIP
-from echo_storage.units import MB
+from echo_storage.text.documents.sheet_facts import column_of, letters_of
 
 GAP = "\ue000empty rows: "  # With their count, what a long run of them is replaced by.
 _MAX_GAP = 200
 
-_SHEET = re.compile(r"xl/worksheets/[^/]+\.xml|content\.xml")
-_ROW_END = re.compile(rb"</(?:\w+:)?(?:table-)?row>")
+_PIECE_BYTES = 256 * 1024
+_SAMPLE_BYTES = 32 * 1024  # A writer that leaves places out does so from the start.
+
+_SHARED_STRINGS = "xl/sharedStrings.xml"
+_REWRITTEN = re.compile(r"xl/worksheets/[^/]+\.xml|xl/sharedStrings\.xml|content\.xml")
+_UNPLACED = re.compile(rb'<(?:\w+:)?(?:row|c)(?! r="|\s*$)[\s>]')
+_ROW_OR_CELL = re.compile(rb"<((?:\w+:)?(?:row|c))(?=[\s/>])([^<>]*)")
+_GIVEN_PLACE = re.compile(rb"""\sr=["']([A-Z]{0,3})(\d+)["']""")
+_RUN = re.compile(rb"(<(?:\w+:)?rPr>(?:\s*<[^<>]*/>)*+\s*</(?:\w+:)?rPr>\s*<(?:\w+:)?t\b[^<>]*>)([^<]*)")
+_STRIKE = re.compile(rb'strike(?:\s+val="(?:1|true)")?\s*/>')
+_ROW_END = re.compile(rb"</(?:\w+:)?(?:table-row|row|si)>")
 _ROW = re.compile(rb'<((?:\w+:)?)row\b[^>]*?\br="(\d+)"')
 _PLACE = re.compile(rb'(<(?:\w+:)?(?:row|c)\b[^>]*?\br="[A-Z]*)\d+')
 _BARE_FORMULA = re.compile(rb"f>(?!\s*<(?:\w+:)?v>[^<])(?:(?<=</f>)|(?<=:f>))")
@@ -35,58 +48,132 @@ _ODS_NOTE = (
 ).encode()
 
 
-def prepared(source: IO[bytes]) -> IO[bytes]:
-    """The workbook itself or, if it needs changes, a copy."""
+def prepared(source: IO[bytes], scanners: Mapping[str, Callable[[bytes], None]] | None = None) -> IO[bytes]:
+    """The workbook itself or, if it needs changes, a copy.
+
+    Each scanner is shown the sheet of that name, in lower case, on the way: unzipping it once more would take long.
+    """
+    scanners = scanners or {}
+    source.seek(0)
     if source.read(4) == ZIP:
         book = zipfile.ZipFile(source)
-        sheets = set(filter(_SHEET.fullmatch, book.namelist()))
-        # An encrypted ods has parts of these names too. They hold no XML, and so come through unchanged.
-        if any(new != old for name in sheets for old, new in _changes(book, name)):
-            source = _copy(book, sheets)
+        parts = [name for name in book.namelist() if _REWRITTEN.fullmatch(name) or name.lower() in scanners]
+        changed = {name for name in parts if _needs_changes(book, name, scanners.get(name.lower()))}
+        if changed:
+            source = _copy(book, changed)
     source.seek(0)
     return source
 
 
-def _copy(book: zipfile.ZipFile, sheets: set[str]) -> IO[bytes]:
+def _needs_changes(book: zipfile.ZipFile, name: str, scan: Callable[[bytes], None] | None) -> bool:
+    rewrite = _rewriter(book, name)
+    needed = False
+    for rows in whole_rows(book, name):
+        if scan:
+            scan(rows)
+        needed = needed or rewrite(rows) != rows
+    return needed
+
+
+def _copy(book: zipfile.ZipFile, changed: set[str]) -> IO[bytes]:
     copy = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the process.
     with zipfile.ZipFile(copy, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as out:
         for name in book.namelist():
             with out.open(name, "w") as part:
-                if name in sheets:
-                    part.writelines(new for _, new in _changes(book, name))
+                if name in changed:
+                    part.writelines(map(_rewriter(book, name), whole_rows(book, name)))
                 else:
                     part.write(book.read(name))
     return copy
 
 
-def _changes(book: zipfile.ZipFile, name: str) -> Iterator[tuple[bytes, bytes]]:
-    """A sheet's XML, some whole rows at a time, as it is and as it should be."""
+def _rewriter(book: zipfile.ZipFile, name: str) -> Callable[[bytes], bytes]:
+    """What makes a part's XML as it should be, some whole rows at a time."""
+    if name == "content.xml":
+        return _rewrite_ods
+    if name == _SHARED_STRINGS:
+        return _rewrite_runs
     squeeze = _Squeezer()
     # XlsxWriter calculates nothing: it saves 0, and asks whoever opens the file to calculate.
     uncalculated = "xl/workbook.xml" in book.namelist() and b'fullCalcOnLoad="1"' in book.read("xl/workbook.xml")
-    for rows in _whole_rows(book, name):
-        if name == "content.xml":
-            new = _ODS_FORMULA.sub(_ods_formula, rows) if b"table:formula" in rows else rows
-            yield rows, _ODS_GAP.sub(_ODS_NOTE, new) if b"rows-repeated" in new else new
-            continue
-        new = _ERROR.sub(rb'\1str"', rows) if b't="e"' in rows else rows
-        if uncalculated:
-            new = new.replace(b"</f><v>0</v>", b"</f>")
-        if _BARE_FORMULA.search(new) or (b't="shared"' in new and _BARE_SHARED.search(new)):
-            new = _UNCALCULATED.sub(_formula, new)
-        yield rows, squeeze(new)
+
+    def rewrite(rows: bytes) -> bytes:
+        if b't="e"' in rows:
+            rows = _ERROR.sub(rb'\1str"', rows)
+        if b"f" in rows:  # Most large sheets have not even the letter, and one byte is found far faster than two.
+            if uncalculated:
+                rows = rows.replace(b"</f><v>0</v>", b"</f>")
+            if _BARE_FORMULA.search(rows) or (b't="shared"' in rows and _BARE_SHARED.search(rows)):
+                rows = _UNCALCULATED.sub(_formula, rows)
+        return squeeze(_rewrite_runs(rows))
+
+    return rewrite
 
 
-def _whole_rows(book: zipfile.ZipFile, name: str) -> Iterator[bytes]:
+def _rewrite_ods(rows: bytes) -> bytes:
+    if b"table:formula" in rows:
+        rows = _ODS_FORMULA.sub(_ods_formula, rows)
+    return _ODS_GAP.sub(_ODS_NOTE, rows) if b"rows-repeated" in rows else rows
+
+
+def _rewrite_runs(xml: bytes) -> bytes:
+    """Mark the words that are struck out or raised inside a cell."""
+    may_have_runs = b"P" in xml and (b"strike" in xml or b"superscript" in xml)
+    return _RUN.sub(_run, xml) if may_have_runs else xml
+
+
+def _run(run: re.Match[bytes]) -> bytes:
+    opening, text = run.groups()
+    if b'"superscript"' in opening and text[:1].isdigit():
+        text = b"^" + text
+    if _STRIKE.search(opening):
+        text = marks.struck(text.decode(errors="replace")).encode()
+    return opening + text
+
+
+def whole_rows(book: zipfile.ZipFile, name: str) -> Iterator[bytes]:
+    """A part's XML in pieces that end with a row, but for the last. Each row and cell has its place first."""
+    pieces = _pieces(book, name)
+    first = next(pieces)
+    pieces = itertools.chain([first], pieces)
+    if name != "content.xml" and _UNPLACED.search(first, 0, _SAMPLE_BYTES):
+        return map(_Placer(), pieces)
+    return pieces
+
+
+def _pieces(book: zipfile.ZipFile, name: str) -> Iterator[bytes]:
     with book.open(name) as part:
         pending: list[bytes] = []
-        while block := part.read(MB):
-            if row_end := _ROW_END.search(block):
+        for index, block in enumerate(iter(functools.partial(part.read, _PIECE_BYTES), b"")):
+            if index and (row_end := _ROW_END.search(block)):
                 yield b"".join([*pending, block[: row_end.end()]])
                 pending = []
                 block = block[row_end.end() :]
             pending.append(block)
         yield b"".join(pending)
+
+
+class _Placer:
+    """Spells out the places of rows and cells, which a writer may leave out where they follow one another."""
+
+    def __init__(self) -> None:
+        self._row = 0
+        self._column = -1
+
+    def __call__(self, xml: bytes) -> bytes:
+        return _ROW_OR_CELL.sub(self._placed, xml)
+
+    def _placed(self, tag: re.Match[bytes]) -> bytes:
+        name, attributes = tag.groups()
+        given = _GIVEN_PLACE.search(attributes)
+        if name.endswith(b"row"):
+            self._row = int(given[2]) if given else self._row + 1
+            self._column = -1
+            place = b"%d" % self._row
+        else:
+            self._column = column_of(given[1]) if given else self._column + 1
+            place = b"%b%d" % (letters_of(self._column), self._row)
+        return b'<%b r="%b"%b' % (name, place, _GIVEN_PLACE.sub(b"", attributes))
 
 
 def _formula(cell: re.Match[bytes]) -> bytes:

@@ -1,0 +1,94 @@
+"""A number with what its format says it is: a percentage, money, a unit or a code. It is never rounded."""
+
+import functools
+import re
+from typing import NamedTuple
+
+# Those of the formats that a file need not spell out which say something.
+BUILT_IN = {**dict.fromkeys((5, 6, 7, 8, 42, 44), "$0"), 9: "0%", 10: "0%"}
+
+_TOKEN = re.compile(r'"[^"]*"?|\[[^\]]*\]?|[\\_*!].?|general|g/通用格式|e[+-]|.', re.IGNORECASE | re.DOTALL)
+_DIGITS = ("0", "#", "?", "general", "g/通用格式")
+_NOT_LITERAL = frozenset(",.%/@") | {"e+", "e-"}
+_DATE_LETTERS = frozenset("ymdhs")
+_NO_MEANING = " \u00a0()+-"
+
+
+class _Reading(NamedTuple):
+    prefix: str = ""
+    suffix: str = ""
+    percent: bool = False
+    template: str = ""  # For a code, such as 000-0000.
+    blank: bool = False  # The format shows nothing at all.
+
+
+def plain(value: float) -> str:
+    """Spreadsheets keep 17 digits of a fraction and show 15, since the others are the noise of binary arithmetic."""
+    text = repr(value).removesuffix(".0")
+    if len(text) > 16 and not value.is_integer():
+        return repr(float(f"{value:.15g}")).removesuffix(".0")
+    return text
+
+
+def is_telling(number_format: str) -> bool:
+    return _reading(number_format) != _Reading()
+
+
+def shows_nothing(number_format: str) -> bool:
+    return _reading(number_format).blank
+
+
+def shown(value: float, number_format: str) -> str:
+    """Such as 7.5%, ¥1200 or 000421."""
+    prefix, suffix, percent, template, _ = _reading(number_format)
+    size = abs(float(value))
+    digits = f"{size * 100:.15g}" if percent else plain(size)
+    if template and digits.isdigit():
+        digits = _filled(template, digits)
+    sign = "-" if value < 0 else ""
+    return f"{sign}{prefix}{digits}{suffix}"
+
+
+def _filled(template: str, digits: str) -> str:
+    places = template.count("0")
+    digits = digits.zfill(places)
+    following = iter(digits[-places:])
+    return digits[:-places] + "".join(next(following) if char == "0" else char for char in template)
+
+
+@functools.cache
+def _reading(number_format: str) -> _Reading:
+    """Of the format's first section, which is for numbers above zero."""
+    if number_format.startswith(";") and not number_format.strip(";@"):
+        return _Reading(blank=True)
+    tokens = _TOKEN.findall(number_format)
+    if ";" in tokens:
+        tokens = tokens[: tokens.index(";")]
+    places = [index for index, token in enumerate(tokens) if token.lower() in _DIGITS]
+    has_condition = any(token.startswith(("[<", "[>", "[=")) for token in tokens)
+    if not places or has_condition or any(token.lower() in _DATE_LETTERS for token in tokens):
+        return _Reading()
+    before = tokens[: places[0]]
+    number = tokens[places[0] : places[-1] + 1]
+    after = tokens[places[-1] + 1 :]
+    prefix = "".join(map(_literal, before)).lstrip(_NO_MEANING)
+    suffix = "".join(map(_literal, after)).rstrip(_NO_MEANING)
+    # A comma after the digits, or a point that is only drawn, shows thousands or 万. Its unit is not the value's.
+    if after[:1] == [","] or "." in map(_literal, number):
+        return _Reading(prefix)
+    if "%" in tokens:
+        return _Reading(prefix, "%" + suffix, percent=True)
+    template = "".join(token if token == "0" else _literal(token) for token in number)
+    is_code = number.count("0") > 1 and {"#", "?", *_NOT_LITERAL}.isdisjoint(token.lower() for token in number)
+    return _Reading(prefix, suffix, template=template if is_code else "")
+
+
+def _literal(token: str) -> str:
+    """What a token shows as it is."""
+    if token.startswith("[$"):  # A currency, and then a locale.
+        return token[2:].rstrip("]").partition("-")[0]
+    if token.startswith(("[", "_", "*")) or token.lower() in _NOT_LITERAL or token.lower() in _DIGITS:
+        return ""
+    if token.startswith(("\\", "!")):
+        return token[1:]
+    return token.strip('"')
