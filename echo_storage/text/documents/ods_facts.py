@@ -30,7 +30,10 @@ def read_facts(source: IO[bytes]) -> dict[str, SheetFacts]:
         styles.add(parse(archive.read("styles.xml")))
     facts = {}
     sheet = _Sheet(archive, styles)
-    wanted = [_OFFICE + "automatic-styles", *(_TABLE + name for name in ("table", "table-column", "table-row", "shapes"))]
+    wanted = [
+        _OFFICE + "automatic-styles",
+        *(_TABLE + name for name in ("table", "table-column", "table-row", "shapes")),
+    ]
     for _, element in etree.iterparse(archive.open("content.xml"), tag=wanted, resolve_entities=False, huge_tree=True):
         name = name_of(element)
         if name == "automatic-styles":
@@ -127,7 +130,9 @@ class _Sheet:
                 self.facts.after.append(Mark(marks.PICTURE))
 
     def _add_chart(self, name: str) -> None:
-        chart = parse(self._archive.read(name)).find(".//{*}chart/{*}chart") if name in self._archive.NameToInfo else None
+        chart = (
+            parse(self._archive.read(name)).find(".//{*}chart/{*}chart") if name in self._archive.NameToInfo else None
+        )
         if chart is None:
             self.facts.after.append(Mark(marks.left_out("An embedded document")))
         else:

@@ -84,7 +84,7 @@ def _read_facts(source: IO[bytes]) -> tuple[IO[bytes], dict[str, SheetFacts] | N
             return xlsx_facts.read_facts(source)
     except (MemoryError, ImportError):
         raise
-    except Exception as error:  # noqa: BLE001 - these parsers are stricter than calamine, and raise anything.
+    except Exception as error:
         if isinstance(error, OSError) and error.errno:
             raise
     return prepared(source), None

@@ -32,7 +32,11 @@ _COMMENT = 25
 def read_facts(source: IO[bytes]) -> dict[str, SheetFacts]:
     data = source.read()
     book = xlrd.open_workbook(
-        file_contents=data, formatting_info=True, ragged_rows=True, ignore_workbook_corruption=True, logfile=io.StringIO()
+        file_contents=data,
+        formatting_info=True,
+        ragged_rows=True,
+        ignore_workbook_corruption=True,
+        logfile=io.StringIO(),
     )
     styles = [_style(book, each) for each in book.xf_list]
     facts = {sheet.name: _sheet_facts(book, sheet, styles) for sheet in book.sheets()}
@@ -45,7 +49,9 @@ def read_facts(source: IO[bytes]) -> dict[str, SheetFacts]:
 def _style(book: Any, style: Any) -> CellStyle:
     defined = book.format_map.get(style.format_key)
     number_format = (defined.format_str if defined else None) or ""
-    return CellStyle(_is_struck(book, style.font_index), number_format if number_formats.is_telling(number_format) else "")
+    return CellStyle(
+        _is_struck(book, style.font_index), number_format if number_formats.is_telling(number_format) else ""
+    )
 
 
 def _is_struck(book: Any, font: int) -> bool:

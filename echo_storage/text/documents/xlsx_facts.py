@@ -82,6 +82,7 @@ class _Scanner:
         self._part = part
         self._styles = styles
         self._styled_cell = re.compile(rb'c r="([A-Z]{1,3})(\d+)"[^<>]*? s="(%b)"[^<>/]*>' % b"|".join(styles))
+        self._columns_are_read = False
         self.facts = SheetFacts(read_formulas=self._formulas)
 
     def scan(self, xml: bytes) -> None:
@@ -99,8 +100,10 @@ class _Scanner:
             tag = xml[xml.rfind(b"<", 0, found.start()) : xml.find(b">", found.end())]
             for row in _tags(b"row", tag + b">"):
                 self.facts.hidden_rows.add(integer(row.get("r")))
-        start = xml.find(b"sheetData", 0, None if xml.startswith((b"<?", b"\xef")) else 4096)
-        for column in _tags(b"col", xml[: max(start, 0)]):
+        if self._columns_are_read:
+            return
+        self._columns_are_read = True
+        for column in _tags(b"col", xml.partition(b"sheetData")[0]):
             if column.get("hidden") in _ON or column.get("width") in ("0", "0.0"):
                 first = max(integer(column.get("min")), 1)
                 self.facts.hidden_columns.update(range(first - 1, min(integer(column.get("max")), MAX_COLUMNS)))
