@@ -8,7 +8,7 @@ from echo_storage.text.documents import marks
 from echo_storage.text.documents.flow import grids
 from echo_storage.text.documents.flow.equations import office_math
 from echo_storage.text.documents.flow.lists import SlideCounter
-from echo_storage.text.documents.flow.runs import PLAIN, Look, Run, joined
+from echo_storage.text.documents.flow.runs import PLAIN, Look, Run, joined, picture
 from echo_storage.text.documents.markup import Element, integer, name_of
 from echo_storage.text.documents.model import Block, Mark, Paragraph, Row
 from echo_storage.text.documents.opc import ALTERNATIVES, OOXML, Part, R
@@ -72,6 +72,12 @@ def _look(properties: Element, part: Part) -> Look:
 def address_of(properties: Element, part: Part) -> str:
     link = properties.find(A + "hlinkClick")
     return "" if link is None else part.address(link.get(R + "id"))
+
+
+def picture_of(element: Element) -> str:
+    """The mark for a `pic`, with the description that its author gave it."""
+    properties = element.find("*/{*}cNvPr")
+    return picture(None if properties is None else properties.get("descr"))
 
 
 def table(element: Element, part: Part) -> Iterator[Row]:

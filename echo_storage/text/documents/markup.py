@@ -6,13 +6,13 @@ from lxml import etree
 
 Element: TypeAlias = Any  # lxml has no types of its own.
 
-_PARSER = etree.XMLParser(
-    resolve_entities=False, no_network=True, huge_tree=True, remove_comments=True, remove_pis=True
-)
 
-
-def parse(xml: bytes) -> Element:
-    return etree.fromstring(xml, _PARSER)
+def parse(xml: bytes, *, mend: bool = False) -> Element:
+    """`mend` is for XML that people write by hand, and that their programs read despite a bare ampersand."""
+    parser = etree.XMLParser(
+        resolve_entities=False, no_network=True, huge_tree=True, remove_comments=True, remove_pis=True, recover=mend
+    )
+    return etree.fromstring(xml, parser)
 
 
 def name_of(element: Element) -> str:

@@ -7,7 +7,7 @@ from typing import IO, Any
 from echo_storage.text.documents import formats
 from echo_storage.text.documents.formats import COMPOUND, Format, Refusal
 from echo_storage.text.documents.layout import write_text
-from echo_storage.text.documents.model import Block, Heading, Paragraph
+from echo_storage.text.documents.model import Block
 
 Reader = Callable[[IO[bytes]], Iterable[Block]]
 
@@ -28,17 +28,7 @@ def work(inputs: Sequence[IO[bytes]], request: Mapping[str, Any], output: IO[byt
         kind = _compound_format(source)
     source.seek(0)
     read: Reader = importlib.import_module(f"{__package__}.{kind.reader}").read
-    write_text(map(_as_block, read(source)), output, has_headings=kind.has_headings)
-
-
-def _as_block(block: Block | str) -> Block:
-    """For the readers that yield lines."""
-    if not isinstance(block, str):
-        return block
-    if block.startswith("## Slide "):
-        return Heading(kind="slide")
-    hashes, _, title = block.partition(" ")
-    return Heading(title, len(hashes)) if set(hashes) == {"#"} else Paragraph(block)
+    write_text(read(source), output, has_headings=kind.has_headings)
 
 
 def _compound_format(source: IO[bytes]) -> Format:

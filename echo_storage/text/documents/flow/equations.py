@@ -98,6 +98,8 @@ def mathml(element: Element) -> str:
     if name in ("annotation", "annotation-xml", "mphantom"):
         return ""
     parts = [mathml(child) for child in element if name_of(child)]
+    if name in ("mi", "mtext") and len(word := (element.text or "").strip()) > 1 and element.getnext() is not None:
+        return f"{word} " if name_of(element.getparent()) in ("math", "mrow") else word  # As in "sin x".
     if name in _MATHML:
         first, second, third, *_ = [*parts, "", "", ""]
         return _MATHML[name].format(_grouped(first) if name == "msup" else first, second, third)

@@ -1,17 +1,22 @@
 """Word's fields, which docx, doc and RTF share: an instruction that nobody sees, and then its result."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from echo_storage.text.documents import marks
-from echo_storage.text.documents.flow.runs import PLAIN, Line, Look
+from echo_storage.text.documents.flow.runs import EMBEDDED_OBJECT, PLAIN, Line, Look
 from echo_storage.text.documents.flow.symbols import symbol
+from echo_storage.text.documents.model import Block
 
 _LINK = re.compile(r'\s*HYPERLINK\s+(?:\\[hmn]\s+)*(?:"([^"]*)"|([^\s\\]\S*))(?:.*\\l\s+"([^"]*)")?', re.IGNORECASE)
 _PHONETIC_GUIDE = re.compile(r"\s*EQ\b.*\\o(?:\\a\w)?\s*\(\\s\\(?:up|do)\s*\d+\((.*)\)[,;](.*)\)\s*", re.IGNORECASE)
 _SYMBOL = re.compile(r'\s*SYMBOL\s+(\d{1,5})\s+\\f\s+"([^"]*)"', re.IGNORECASE)
 _BUTTON = re.compile(r"\s*MACROBUTTON\s+\S+\s+(.*\S)", re.IGNORECASE)
 _EQUATION = re.compile(r"\s*EQ\s+(.*\S)", re.IGNORECASE)
+_CHECK_BOX = 1
+_LIST = 2
+_UNCHANGED = 25
 
 
 @dataclass
@@ -38,9 +43,16 @@ class FieldLine(Line):
                 field.look = look
                 return
             field.has_result = field.has_result or bool(text)
+            if text == marks.PICTURE and field.instruction.lstrip().startswith(("EMBED ", "LINK ")):
+                text = EMBEDDED_OBJECT
             if field.address:
                 look = look._replace(address=field.address)
         super().add(text, look)
+
+    def finish(self, label: str = "", heading_level: int = 0) -> list[Block]:
+        for field in self._fields:
+            field.in_result = True  # An instruction that is never closed must not swallow the rest of the document.
+        return super().finish(label, heading_level)
 
     def add_instruction(self, text: str, look: Look) -> None:
         if any(not field.in_result for field in self._fields):
@@ -84,8 +96,18 @@ class FieldLine(Line):
             return button[1]
         if equation := _EQUATION.match(instruction):
             return marks.labelled("Equation field", equation[1])
+        if instruction.strip() == "FORMCHECKBOX":
+            return "[A check box, whose state is not in the file]"
         return ""
 
 
 def check_box(ticked: bool) -> str:
     return marks.TICKED if ticked else marks.UNTICKED
+
+
+def form_state(kind: int, result: int | None, default: int, choices: Sequence[str]) -> str:
+    """What a form's field shows, from the numbers that doc and RTF keep of it."""
+    chosen = default if result in (None, _UNCHANGED) else result
+    if kind == _CHECK_BOX:
+        return check_box(bool(chosen))
+    return dict(enumerate(choices)).get(chosen or 0, "") if kind == _LIST else ""

@@ -130,4 +130,4 @@ def all_hidden(blocks: Iterable[Block]) -> Iterator[Block]:
 def refuse_if_only_pictures(body: list[Block]) -> None:
     has_picture = any(marks.PICTURE in _text_of(block) for block in body)
     if has_picture and not any(_text_of(block).replace(marks.PICTURE, "").strip() for block in body):
-        raise Refusal("holds only pictures, such as scanned pages. It needs OCR, or a model that sees.")
+        raise Refusal("holds only pictures, such as scanned pages. It needs OCR, or a model that sees.", ocr_helps=True)
