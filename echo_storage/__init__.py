@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from echo_storage.retention import SweepReport, SweepReports
     from echo_storage.spaces import (
         AgentSpace,
+        Applied,
         Attachment,
         CardStream,
         FileCard,
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
         format_attachments,
         parse_attachments,
     )
+    from echo_storage.spaces.sets.change_set import ChangeSet, SetChanges
     from echo_storage.spill import Page, Spill, SpillStore
     from echo_storage.state.audit import AuditLog, AuditRecords
     from echo_storage.state.cache import Cache
@@ -69,6 +71,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AccessDeniedError",
     "AgentSpace",
+    "Applied",
     "Approval",
     "Artifact",
     "ArtifactStore",
@@ -80,6 +83,7 @@ __all__ = [
     "Cache",
     "CardStream",
     "Change",
+    "ChangeSet",
     "Chat",
     "Checkpoint",
     "CheckpointStore",
@@ -124,6 +128,7 @@ __all__ = [
     "Section",
     "Service",
     "SessionStore",
+    "SetChanges",
     "Skill",
     "SkillStore",
     "SpaceRouter",
@@ -177,6 +182,7 @@ _MODULES = {
     "retention": ["SweepReport", "SweepReports"],
     "spaces": [
         "AgentSpace",
+        "Applied",
         "Attachment",
         "CardStream",
         "FileCard",
@@ -191,6 +197,7 @@ _MODULES = {
         "format_attachments",
         "parse_attachments",
     ],
+    "spaces.sets.change_set": ["ChangeSet", "SetChanges"],
     "spill": ["Page", "Spill", "SpillStore"],
     "state.audit": ["AuditLog", "AuditRecords"],
     "state.cache": ["Cache"],

@@ -58,16 +58,23 @@ class ConflictError(StorageError, FileExistsError):
 
     Attributes:
         paths: The full path of every file in a space whose content was not as expected. Other conflicts have none.
+        draft: After a checkout or a command, the name of the draft in which its work is kept. Otherwise None.
     """
 
     code = "conflict"
     paths: Sequence[str] = ()
+    draft: str | None = None
 
 
 class LimitError(StorageError, ValueError):
-    """A size, count or quota would be exceeded."""
+    """A size, count or quota would be exceeded.
+
+    Attributes:
+        draft: After a checkout or a command, the name of the draft in which its work is kept. Otherwise None.
+    """
 
     code = "limit"
+    draft: str | None = None
 
 
 class ConfigError(StorageError, ValueError):

@@ -18,12 +18,12 @@ from echo_storage.layout import Layout, home_volume, shared_volume
 from echo_storage.layout.places import COPIED
 from echo_storage.names import digest
 from echo_storage.progress import progress_bar
-from echo_storage.spaces.folders import FILES, QUOTA, TEXT
+from echo_storage.spaces.folders import CLOCK, FILES, QUOTA, TEXT
 from echo_storage.volume import Node, OpenFile, Volume, blocks
 from echo_storage.volume.streams import sha256_of
 
 # Mounts stay on this disk, and the rest is counted or converted again.
-_STAYS_ON_DISK = re.compile(rf"mount-[0-9a-f]{{32}}|[^/]+/[^/]+/({QUOTA}|{TEXT})")
+_STAYS_ON_DISK = re.compile(rf"mount-[0-9a-f]{{32}}|[^/]+/[^/]+/({QUOTA}|{TEXT}|{re.escape(CLOCK)})")
 _USERS_PATH = re.compile(rf"(?P<tree>[^/]+/[^/]+/{FILES})/(?P<path>.+)", re.DOTALL)
 _THREADS = 8
 _BATCH_SIZE = 1000  # The pool holds a future for each item of a batch.

@@ -19,6 +19,7 @@ from echo_storage.names import digest
 from echo_storage.records import checked, from_json, to_json
 from echo_storage.retention import Candidate, SweepReport, SweepReports, combine, evict, is_disk_full
 from echo_storage.spaces.kinds import Declared
+from echo_storage.spaces.sets.sweeping import sweep_sets
 from echo_storage.spaces.sweeping import sweep_conversions, sweep_files, sweep_history
 from echo_storage.spill import SpillStore
 from echo_storage.state.cache import Cache
@@ -206,6 +207,12 @@ def _jobs(layout: Layout, spaces: Mapping[str, list[Declared]]) -> list[_Job]:
             interval_hours=config.artifacts.sweep_interval_hours,
             rules=(bucket, config.artifacts),
             run=lambda now, dry_run: ArtifactStore(layout).sweep(utc(now), dry_run=dry_run),
+        ),
+        _Job(
+            name="sets",  # Before history, whose versions a rollback needs.
+            interval_hours=default_hours,
+            rules=(bucket, config.spaces),
+            run=lambda now, dry_run: sweep_sets(layout, now, dry_run),
         ),
         _Job(
             name="history",

@@ -63,6 +63,7 @@ class Spaces:
         history_max_mb: The history of each owner of a space.
         sweep_interval_hours: How often spaces are swept, and every store that has no interval of its own.
         draft_days: How long a draft is kept after it was last changed.
+        draft_max_mb: The most that may be written to one draft, counting what it has replaced again.
     """
 
     max_file_mb: float | None = _setting(256, or_none(positive))
@@ -70,6 +71,7 @@ class Spaces:
     history_max_mb: float | None = _shared_limit(512)
     sweep_interval_hours: float = _setting(24, positive)
     draft_days: float | None = _shared_limit(30)
+    draft_max_mb: float | None = _setting(1024, or_none(positive))
 
 
 @attrs.frozen
@@ -115,6 +117,7 @@ class Artifacts:
         max_chunk_chars: The longest text of one append.
         max_artifact_mb: The largest artifact.
         retention_days: How long an artifact is kept after it was last changed.
+        draft_max_mb: The most that may be written to one draft, counting what it has replaced again.
         max_total_mb: The artifacts of all sessions together.
         sweep_interval_hours: How often artifacts are swept.
     """

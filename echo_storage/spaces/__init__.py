@@ -1,5 +1,6 @@
 """Private and shared file spaces behind one tree of virtual paths."""
 
+from echo_storage.spaces.applied import Applied
 from echo_storage.spaces.attachments import Attachment, format_attachments, parse_attachments
 from echo_storage.spaces.cards import CardStream, FileCard
 from echo_storage.spaces.history import Version
@@ -9,6 +10,7 @@ from echo_storage.spaces.router import SpaceRouter
 
 __all__ = [
     "AgentSpace",
+    "Applied",
     "Attachment",
     "CardStream",
     "FileCard",

@@ -7,16 +7,16 @@ early. What makes a step safe is its guard, which the volume runs just before th
 import contextlib
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from echo_storage.errors import NotFoundError, conflict
-from echo_storage.spaces.content import Meter
-from echo_storage.spaces.history import HASHED_BYTES
-from echo_storage.spaces.keys import folders_above
+from echo_storage.spaces.guard import Guard, changed_since_read, noting
+from echo_storage.spaces.keys import folders_above, parent_of
 from echo_storage.spaces.paths import check_size
 from echo_storage.spaces.results import FileEvent
 from echo_storage.spaces.space import Space
-from echo_storage.spaces.states import FOLDER, State, is_file, state_at, state_of
+from echo_storage.spaces.states import FOLDER, State, is_file, is_folder, state_at, state_of
 from echo_storage.spaces.steps import (
     Effect,
     Expect,
@@ -27,24 +27,32 @@ from echo_storage.spaces.steps import (
     Remove,
     Step,
 )
-from echo_storage.volume import OpenFile
 
 log = logging.getLogger("echo_storage")
 
 
-def apply(steps: Sequence[Step], *, announced: bool = True) -> list[Effect]:
-    """Make a change. If a step fails, those before it stand. Without `announced`, the caller announces them."""
+class Supervision(NamedTuple):
+    """How a change set runs its steps. It has looked for conflicts itself, and announces them once all have landed."""
+
+    before_step: Callable[[Step], None]
+    within_quota: bool = True  # A rollback must not be refused.
+
+
+def apply(steps: Sequence[Step], *, job: Supervision | None = None) -> list[Effect]:
+    """Make a change. If a step fails, those before it stand."""
     for step in steps:
         _check_access(step)
-    if len(steps) > 1:
+    if len(steps) > 1 and job is None:
         _check_conflicts(steps)
-        _check_quotas(steps)
+        check_quotas(steps)
     effects: list[Effect] = []
     try:
         for step in steps:
-            effects += _take(step)
+            if job:
+                job.before_step(step)
+            effects += _take(step, job)
     finally:
-        if announced:
+        if job is None:
             announce(effects)
     _keep_history_in_bounds(effects)
     return effects
@@ -108,7 +116,7 @@ def _finds_expected(space: Space, key: str, expected: Expected) -> bool:
     return state is not None and state.sha256 == expected
 
 
-def _check_quotas(steps: Sequence[Step]) -> None:
+def check_quotas(steps: Sequence[Step]) -> None:
     growth: Counter[Space] = Counter()
     for step in steps:
         if isinstance(step, Put | Remove):
@@ -120,60 +128,74 @@ def _check_quotas(steps: Sequence[Step]) -> None:
 # The steps
 
 
-def _take(step: Step) -> list[Effect]:
+def _take(step: Step, job: Supervision | None) -> list[Effect]:
+    guard = Guard(step.space, for_a_set=job is not None, within_quota=job is None or job.within_quota)
     match step:
         case Put():
-            return _put(step)
+            return _put(step, guard)
         case Move():
-            return _move(step)
+            return _move(step, guard)
         case Remove():
-            return _remove(step)
+            return _remove(step, guard)
         case MakeFolder():
-            step.space.files.mkdir(step.key, mode=step.mode)
+            with noting(step.space, _new_folders(step.space, step.key)):
+                step.space.files.mkdir(step.key, mode=step.mode if step.space.mount else None)
             return []
 
 
-def _put(step: Put) -> list[Effect]:
+def _put(step: Put, guard: Guard) -> list[Effect]:
     space, key = step.space, step.key
     meter = space.meter(key, limited=not step.restores)
-    guard = _Guard(space, key, step.expected, written=meter)
+    guarded = guard.at(key, step.expected, written=meter, besides=_new_folders(space, parent_of(key)))
     if rewrite := step.rewrite:
-        entry = space.files.update(key, lambda old: meter(rewrite(old)), guard=guard)
+        entry = space.files.update(key, lambda old: meter(rewrite(old)), guard=guarded)
         assert entry
     else:
         if_absent = step.expected is Expect.NO_FILE
         mode = step.mode if space.mount else None
-        entry = space.files.put(key, meter(step.content), if_absent=if_absent, guard=guard, mode=mode)
+        entry = space.files.put(key, meter(step.content), if_absent=if_absent, guard=guarded, mode=mode)
     return [effect._replace(modified=entry.modified) for effect in guard.effects]
 
 
-def _move(step: Move) -> list[Effect]:
+def _move(step: Move, guard: Guard) -> list[Effect]:
     space = step.space
     if not _finds_expected(space, step.key, step.expected):
-        raise _changed_since_read(space, step.key)
+        raise changed_since_read(space, step.key)
     # Reading all that is moved costs far more than the move, so it is done only for whoever listens.
-    moved = _describe_move(step) if space.is_observed or step.expected is not Expect.ANYTHING else []
-    guard = _Guard(space, step.target, Expect.ANYTHING, moved=moved)
-    space.files.move(step.key, step.target, overwrite=step.overwrite, guard=guard)
+    moved = _describe_move(step) if space.is_observed else []
+    effects = [*_new_folders(space, parent_of(step.target)), *moved]
+    if any(is_folder(effect.before) for effect in moved):  # A folder replaces nothing, so it needs no guard.
+        with noting(space, effects):
+            space.files.move(step.key, step.target)
+        return effects
+    guarded = guard.at(step.target, Expect.ANYTHING, besides=effects)
+    space.files.move(step.key, step.target, overwrite=step.overwrite, guard=guarded)
     return guard.effects
 
 
 def _describe_move(step: Move) -> list[Effect]:
     space = step.space
     states = {step.key: state_at(space.files, step.key)}
-    if states[step.key] == FOLDER:
+    if is_folder(states[step.key]):
         for node in space.files.prefetch(space.files.walk(step.key)):
             with contextlib.suppress(NotFoundError):
                 states[node.key] = state_of(node)
+    if space.recorders:
+        states = {key: _with_folder_mode(space, key, state) for key, state in states.items()}
     gone = [Effect(space, key, state, None) for key, state in states.items()]
     come = [Effect(space, step.target + key.removeprefix(step.key), None, state) for key, state in states.items()]
     return gone + come
 
 
-def _remove(step: Remove) -> list[Effect]:
-    guard = _Guard(step.space, step.key, step.expected, for_good=step.for_good)
+def _remove(step: Remove, guard: Guard) -> list[Effect]:
+    space, key = step.space, step.key
+    # A guard sees only files, so a recording is told of a folder here.
+    folder = []
+    if space.recorders and not step.for_good and (entry := space.files.stat(key)) and entry.kind == "folder":
+        folder.append(Effect(space, key, _with_folder_mode(space, key, FOLDER), None))
     try:
-        step.space.files.delete(step.key, guard=guard)
+        with noting(space, folder):
+            space.files.delete(key, guard=guard.at(key, step.expected, for_good=step.for_good))
     except NotFoundError:
         if step.missing_ok:
             return []
@@ -181,64 +203,17 @@ def _remove(step: Remove) -> list[Effect]:
     return guard.effects
 
 
-class _Guard:
-    """Checks what is at a key, charges the quota and keeps the old version, with no other write in between.
-
-    A volume enters it again if another writer came first. Afterwards, `effects` are those of the last try.
-    """
-
-    def __init__(
-        self,
-        space: Space,
-        key: str,
-        expected: Expected,
-        *,
-        written: Meter | None = None,
-        moved: Sequence[Effect] = (),
-        for_good: bool = False,
-    ) -> None:
-        self._space = space
-        self._key = key
-        self._expected = expected
-        self._written = written
-        self._moved = moved
-        self._for_good = for_good
-        self.effects = list(moved)
-
-    @contextlib.contextmanager
-    def __call__(self, old: OpenFile | None, size: int) -> Iterator[None]:
-        space = self._space
-        before = self._checked(old)
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(space.quota.charged(size - (before.size if before else 0)))
-            if old and before and not self._for_good:
-                version = stack.enter_context(space.history.keeping(old, before.sha256))
-                before = before._replace(version=version)
-            self.effects = self._effects(before, size)
-            yield
-
-    def _checked(self, old: OpenFile | None) -> State | None:
-        wants_hash = isinstance(self._expected, str)
-        before = None
-        if old:
-            size = old.stat().size
-            tags_its_version = size <= HASHED_BYTES and not self._for_good
-            before = state_of(old) if wants_hash or tags_its_version else State("file", size)
-        if wants_hash and (before is None or before.sha256 != self._expected):
-            raise _changed_since_read(self._space, self._key)
-        if before and self._expected is Expect.NO_FILE:
-            raise _changed_since_read(self._space, self._key)
-        return before
-
-    def _effects(self, before: State | None, size: int) -> list[Effect]:
-        if self._moved:
-            return [each._replace(before=before) if each.key == self._key else each for each in self._moved]
-        after = State("file", size, self._written.sha256) if self._written else None
-        return [Effect(self._space, self._key, before, after)]
+def _new_folders(space: Space, key: str) -> list[Effect]:
+    """Those of a folder and its parents that do not exist yet. Only a recording asks, so that it can remove them."""
+    new = []
+    while space.recorders and key and space.files.stat(key) is None:
+        new.append(Effect(space, key, None, FOLDER))
+        key = parent_of(key)
+    return new
 
 
-def _changed_since_read(space: Space, key: str) -> Exception:
-    return conflict([space.files.show(key)], "has changed since it was read. Read it again from the start.")
+def _with_folder_mode(space: Space, key: str, state: State | None) -> State | None:
+    return FOLDER._replace(mode=space.files.copy_mode(key)) if is_folder(state) else state
 
 
 # After the last step

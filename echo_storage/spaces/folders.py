@@ -12,11 +12,15 @@ GROUP = re.compile(r"(agent|personal|org|mount)-[0-9a-f]{32}")
 SHARED = "shared"  # The owner of a space that is not one user's.
 OWNER = re.compile(rf"{SHARED}|[0-9a-f]{{32}}")
 
+# The logs of change sets have a group folder for each agent, with the same owners in it.
+SETS_GROUP = re.compile(r"sets-[0-9a-f]{32}")
+
 # In an owner's folder.
 FILES = "files"
 HISTORY = "history"
 TEXT = "text"
 QUOTA = "quota"
+SETS = "sets"
 TRANSFERS = "transfers"
 CLOCK = "clock.json"
 
@@ -38,3 +42,17 @@ def owner_folder(declared: Declared, agent: str, user: str | None) -> str:
 def mount_folder(real_path: str) -> str:
     """The folder for a mount's history. It goes by the real path, so every name of a folder has one history."""
     return f"mount-{digest(real_path)}/{SHARED}"
+
+
+def is_mount(address: str) -> bool:
+    return address.startswith("mount-")
+
+
+def sets_folder(agent: str, user: str | None) -> str:
+    """The folder of the change sets that one agent has for one user."""
+    return f"sets-{digest(agent)}/{digest(user) if user else SHARED}"
+
+
+def sets_prefix(sets_owner: str) -> str:
+    """How the folders of those sets begin, beside a space."""
+    return sets_owner.replace("/", ".") + "."

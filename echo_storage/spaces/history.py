@@ -6,7 +6,9 @@ import os
 import random
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import IO, NamedTuple
 
@@ -28,10 +30,11 @@ _ID = re.compile(r"(?P<time>[0-9]{19})-(?P<flag>[0-9a-f]{2})(?P<tag>[0-9a-f]{6})
 _KEY = re.compile(rf"(?P<key>.+?)/?\.(?P<id>{_ID.pattern})", re.DOTALL)
 _TAG_CHARS = 6
 _PLAIN = "00"
+_FOR_A_SET = "5e"
 _TRIMS_FOR_EACH_CAP = 16
 
 # At the cap, versions go in this order.
-_OVER_THE_CAP_ALONE, _SURPLUS, _NEWEST_OF_ITS_FILE = range(3)
+_OVER_THE_CAP_ALONE, _SURPLUS, _NEWEST_OF_ITS_FILE, _NEEDED_BY_A_SET = range(4)
 
 
 @attrs.frozen
@@ -60,20 +63,53 @@ class _Stored(NamedTuple):
     replaced: float
 
 
-class History:
+class Versions(ABC):
+    """What a space needs of a history. A draft has one of its own."""
+
+    def __init__(self, show: Callable[[str], str]) -> None:
+        self._show = show
+
+    @abstractmethod
+    def keeping(self, old: OpenFile, sha256: str, *, for_a_set: bool) -> AbstractContextManager[str]:
+        """Keep `old`, durably, before the block replaces it. Gives the version's id."""
+
+    @abstractmethod
+    def versions(self, key: str, *, below: bool = True) -> list[Version]:
+        """Those of a file and, with `below`, of all that was in a folder of that name. The newest first."""
+
+    @abstractmethod
+    def open(self, key: str, version_id: str) -> IO[bytes]: ...
+
+    @abstractmethod
+    def alike(self, key: str, size: int, sha256: str, *, below: bool = False) -> list[tuple[str, str]]:
+        """The key and id of each version that may have this content, the likeliest first."""
+
+    @abstractmethod
+    def trim_now_and_then(self, just_kept: Mapping[str, int]) -> None:
+        """Hold the cap between sweeps. `just_kept` gives the sizes of the new versions by id, and those stay."""
+
+    def choose(self, key: str, version: Version | str | None) -> str:
+        """The id that a caller means: by default, that of the newest version."""
+        if isinstance(version, Version):
+            return version.id
+        if version:
+            return version
+        versions = self.versions(key, below=False)
+        if not versions:
+            raise NotFoundError(f"{self._show(key)} has no earlier version. See its history.")
+        return versions[0].id
+
+
+class History(Versions):
     def __init__(self, volume: Volume, clock: Clock, max_bytes: float) -> None:
-        self._show = volume.show
+        super().__init__(volume.show)
         self._volume = volume.shown_as(f"The history of {volume.label}")
         self._clock = clock
         self._max_bytes = max_bytes
 
     @contextlib.contextmanager
-    def keeping(self, old: OpenFile, sha256: str) -> Iterator[str]:
-        """Keep `old`, durably, before the block replaces it. Gives the version's id."""
-        tag = sha256[:_TAG_CHARS] or os.urandom(_TAG_CHARS // 2).hex()
-        version_id = f"{self._clock.now_ns():019}-{_PLAIN}{tag}"
-        if (mode := old.own_mode()) is not None:
-            version_id += f"-{mode:03o}"
+    def keeping(self, old: OpenFile, sha256: str, *, for_a_set: bool) -> Iterator[str]:
+        version_id = new_version_id(self._clock.now_ns(), sha256, old.own_mode(), for_a_set=for_a_set)
         key = _version_key(old.key, version_id)
         try:
             old.preserve(self._volume, key)
@@ -91,23 +127,11 @@ class History:
             raise
 
     def versions(self, key: str, *, below: bool = True) -> list[Version]:
-        """Those of a file and, with `below`, of all that was in a folder of that name. The newest first."""
         stored = self._stored_at(key)
         if not below:
             stored = [each for each in stored if each.key == _normal(key)]
         found = [Version(each.id, self._show(each.key), each.entry.size, utc(each.replaced)) for each in stored]
         return sorted(found, key=lambda version: version.id, reverse=True)
-
-    def choose(self, key: str, version: Version | str | None) -> str:
-        """The id that a caller means: by default, that of the newest version."""
-        if isinstance(version, Version):
-            return version.id
-        if version:
-            return version
-        versions = self.versions(key, below=False)
-        if not versions:
-            raise NotFoundError(f"{self._show(key)} has no earlier version. See its history.")
-        return versions[0].id
 
     def open(self, key: str, version_id: str) -> IO[bytes]:
         if key and isinstance(version_id, str) and _ID.fullmatch(version_id):
@@ -116,7 +140,6 @@ class History:
         raise NotFoundError(f"{self._show(key)} has no version {quoted(version_id)}. See its history.")
 
     def alike(self, key: str, size: int, sha256: str, *, below: bool = False) -> list[tuple[str, str]]:
-        """The key and id of each version that may have this content, the likeliest first."""
         found = [each for each in self._stored_at(key) if each.entry.size == size]
         if not below:
             found = [each for each in found if each.key == _normal(key)]
@@ -131,11 +154,8 @@ class History:
         _drop_empty_folders(self._volume, _normal(key))
 
     def trim_now_and_then(self, just_kept: Mapping[str, int]) -> None:
-        """Hold the cap between sweeps. `just_kept` gives the sizes of the new versions by id, and those stay.
-
-        Counting costs a walk, so it is left to chance, in proportion to the bytes that were added. That needs no
-        running total, and holds however many processes and hosts share the writing.
-        """
+        # Counting costs a walk, so it is left to chance, in proportion to the bytes that were added. That needs no
+        # running total, and holds however many processes and hosts share the writing.
         if random.random() < _TRIMS_FOR_EACH_CAP * sum(just_kept.values()) / self._max_bytes:
             with contextlib.suppress(StorageError):
                 sweep(self._volume.child("", durable=False), max_bytes=self._max_bytes, spared=just_kept)
@@ -149,6 +169,13 @@ class History:
                 entries += [each for each in self._volume.list(parent_of(key)) if each.key.startswith(key)]
             entries += _files_below(self._volume, key)
         return [each for each in _parsed(entries) if is_within(each.key, key)]
+
+
+def new_version_id(time_ns: int, sha256: str, mode: int | None, *, for_a_set: bool) -> str:
+    flag = _FOR_A_SET if for_a_set else _PLAIN
+    tag = sha256[:_TAG_CHARS] or os.urandom(_TAG_CHARS // 2).hex()
+    version_id = f"{time_ns:019}-{flag}{tag}"
+    return version_id if mode is None else f"{version_id}-{mode:03o}"
 
 
 def mode_of(version_id: str) -> int | None:
@@ -186,6 +213,8 @@ def sweep(
 def _rank(version: _Stored, *, is_newest: bool, max_bytes: float) -> int:
     if version.entry.size > max_bytes:
         return _OVER_THE_CAP_ALONE
+    if _id_part(version.id, "flag") == _FOR_A_SET:
+        return _NEEDED_BY_A_SET
     return _NEWEST_OF_ITS_FILE if is_newest else _SURPLUS
 
 

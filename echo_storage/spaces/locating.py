@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from typing import IO
 
 from echo_storage.errors import NotFoundError
+from echo_storage.spaces.folders import SETS, sets_prefix
+from echo_storage.spaces.keys import name_of
 from echo_storage.spaces.space import Space
 from echo_storage.text.search import deadline
 from echo_storage.volume import Node
@@ -21,6 +23,14 @@ def at_its_key(space: Space, key: str, size: int, sha256: str) -> Iterator[Opene
         yield functools.partial(space.files.open, key)
     for _, version_id in space.history.alike(key, size, sha256):
         yield functools.partial(space.history.open, key, version_id)
+
+
+def in_change_sets(space: Space, sets_owner: str, sha256: str) -> Iterator[Opener]:
+    """What one agent's sets for one user keep beside the space, among it all that was written to their drafts."""
+    with contextlib.suppress(NotFoundError):
+        for folder in space.own.list(SETS):
+            if name_of(folder.key).startswith(sets_prefix(sets_owner)):
+                yield functools.partial(space.own.open, f"{folder.key}/{sha256}")
 
 
 def under_any_name(space: Space, size: int, sha256: str) -> Iterator[Opener]:

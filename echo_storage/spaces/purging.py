@@ -2,14 +2,22 @@
 
 import logging
 
+from echo_storage.errors import AccessDeniedError
+from echo_storage.layout import Layout
 from echo_storage.spaces.applying import apply
+from echo_storage.spaces.history import History
 from echo_storage.spaces.planning import remove_tree
 from echo_storage.spaces.space import Space
 
 log = logging.getLogger("echo_storage")
 
 
-def purge(space: Space, key: str) -> None:
+def purge(layout: Layout, space: Space, key: str) -> None:
+    from echo_storage.spaces.sets.purging import purge_from_sets
+
+    history = space.history
+    if not isinstance(history, History):
+        raise AccessDeniedError("A draft cannot purge, since that could not be discarded. Delete instead.")
     space.check_writable(key)
     entry = space.files.stat(key)
     if key and entry:
@@ -19,7 +27,8 @@ def purge(space: Space, key: str) -> None:
             for leftover in space.files.leftovers(key):
                 space.files.erase(leftover.key)
         apply(remove_tree(space, key, for_good=True))
-    space.history.erase(key)
+    history.erase(key)
+    purge_from_sets(layout, space, key)
     space.conversions.erase()  # All of it: any version of the file may have been read.
     if space.files.keeps_old_versions():
         log.warning(

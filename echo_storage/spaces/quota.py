@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from echo_storage.errors import BackendError, CorruptError, LimitError, NewerFormatError, NotFoundError, StorageError
@@ -22,7 +24,19 @@ class _Total(NamedTuple):
     counted: float
 
 
-class Quota:
+class Allowance(ABC):
+    """What a space needs of a quota. A draft has one of its own."""
+
+    @abstractmethod
+    def charged(self, growth: int, *, enforced: bool) -> AbstractContextManager[None]:
+        """Account for the block, which adds `growth` bytes to the space. Shrinking is always allowed."""
+
+    @abstractmethod
+    def check(self, growth: int) -> None:
+        """Refuse at the start what would be refused halfway."""
+
+
+class Quota(Allowance):
     def __init__(self, own: Volume, files: Volume, quota_mb: float | None) -> None:
         self._own = own
         self._files = files
@@ -30,8 +44,7 @@ class Quota:
         self._max_bytes = limit(quota_mb, MB)
 
     @contextlib.contextmanager
-    def charged(self, growth: int) -> Iterator[None]:
-        """Account for the block, which adds `growth` bytes to the space. Shrinking is always allowed."""
+    def charged(self, growth: int, *, enforced: bool) -> Iterator[None]:
         if not self._tracked:
             yield
             return
@@ -39,7 +52,7 @@ class Quota:
             try:
                 # The lock lasts across the change, so that a recount never misses one that is under way.
                 stack.enter_context(self._own.lock(_LOCK))
-                self._own.update(_TOTAL, lambda stored: self._add(stored, growth))
+                self._own.update(_TOTAL, lambda stored: self._add(stored, growth, enforced))
             except BackendError:
                 if growth > 0:
                     raise
@@ -51,7 +64,6 @@ class Quota:
                 raise
 
     def check(self, growth: int) -> None:
-        """Refuse at the start what would be refused halfway."""
         if not self._declared or growth <= 0:
             return
         try:
@@ -65,8 +77,8 @@ class Quota:
         """A router that declares no quota still keeps the total right for those that do."""
         return self._declared or self._own.has_file(_TOTAL)
 
-    def _add(self, stored: OpenFile | None, growth: int) -> bytes:
-        total = self._checked(_parse(stored.read()) if stored else None, growth)
+    def _add(self, stored: OpenFile | None, growth: int, enforced: bool) -> bytes:
+        total = self._checked(_parse(stored.read()) if stored else None, growth if enforced else 0)
         return to_json({"version": _VERSION, "bytes": total.bytes + growth, "counted": total.counted}, "The total")
 
     def _checked(self, total: _Total | None, growth: int) -> _Total:

@@ -1,7 +1,9 @@
 """One space, bound to its owner: the volumes that it was given, and who may do what in it."""
 
 import math
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 import attrs
 
@@ -11,13 +13,14 @@ from echo_storage.records import check_format
 from echo_storage.spaces.content import Meter
 from echo_storage.spaces.conversions import Conversions
 from echo_storage.spaces.folders import FORMAT
-from echo_storage.spaces.history import History
+from echo_storage.spaces.history import Versions
 from echo_storage.spaces.keys import is_within
 from echo_storage.spaces.kinds import Declared, is_writable
 from echo_storage.spaces.mounts import Mount
-from echo_storage.spaces.quota import Quota
+from echo_storage.spaces.quota import Allowance
 from echo_storage.spaces.results import FileEvent, FileInfo
 from echo_storage.spaces.similar_names import SimilarNames
+from echo_storage.spaces.states import State
 from echo_storage.units import MB, limit, utc
 from echo_storage.volume import Entry, Volume, join
 
@@ -38,6 +41,12 @@ class FormatCheck:
             self._recorded = check_format(self._volume, FORMAT, create=True)
 
 
+class Recorder(ABC):
+    @abstractmethod
+    def noting(self, changes: Sequence[tuple[str, State | None, State | None]]) -> AbstractContextManager[None]:
+        """Note, durably, what the block is about to do: each key with its state before and after."""
+
+
 @attrs.frozen(eq=False, kw_only=True)
 class Space:
     """It builds no storage: `opening.open_space` hands it its parts. Changes go through `applying.apply`."""
@@ -49,11 +58,14 @@ class Space:
     mount: Mount | None
     files: Volume
     own: Volume  # What is kept beside the files, and out of their sight.
-    history: History
-    quota: Quota
+    history: Versions
+    quota: Allowance
     conversions: Conversions
     format: FormatCheck
     on_change: Callable[[FileEvent], object] | None = None
+    # A change set adds these.
+    recorders: tuple[Recorder, ...] = ()
+    gates: tuple[Callable[[], None], ...] = ()  # Each raises if its set takes no more writes.
 
     @property
     def writable(self) -> bool:
@@ -62,7 +74,7 @@ class Space:
     @property
     def is_observed(self) -> bool:
         """Whether anything wants to know what each change did."""
-        return self.on_change is not None
+        return self.on_change is not None or bool(self.recorders)
 
     def hides(self, key: str) -> bool:
         return self.mount is not None and self.mount.hides(key)
@@ -82,6 +94,8 @@ class Space:
         if self.mount:
             self.mount.check_writable(self.files, key)
         self.format.before_writing()
+        for check_open in self.gates:
+            check_open()
 
     def check_removable(self, key: str) -> Entry:
         """What is at `key`, if it may be moved away or deleted."""

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from echo_storage.errors import NotFoundError
-from echo_storage.volume import Node, Volume
+from echo_storage.volume import Entry, Node, Volume
 from echo_storage.volume.base import Kind
 from echo_storage.volume.streams import sha256_of
 
@@ -16,6 +16,7 @@ class State(NamedTuple):
     sha256: str = ""  # Of a large file, only if something needs it.
     version: str = ""  # Its id in the space's history, once it has been replaced.
     mode: int | None = None
+    stamp: float = 0.0  # A link has no content, so it is known by its time, which a move keeps.
 
 
 FOLDER = State("folder")
@@ -29,9 +30,15 @@ def is_folder(state: State | None) -> bool:
     return state is not None and state.kind == "folder"
 
 
+def same(one: State | None, other: State | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return one.kind == other.kind and one.sha256 == other.sha256
+
+
 def state_of(node: Node) -> State:
     if node.kind != "file":
-        return State(node.kind)
+        return _state_without_content(node.stat())
     with node.open() as stream:
         sha256 = sha256_of(stream)
         return State("file", stream.tell(), sha256)
@@ -42,10 +49,14 @@ def state_at(volume: Volume, key: str) -> State | None:
     if entry is None:
         return None
     if entry.kind != "file":
-        return State(entry.kind)
+        return _state_without_content(entry)
     try:
         with volume.open(key) as stream:
             sha256 = sha256_of(stream)
             return State("file", stream.tell(), sha256)
     except NotFoundError:
         return None
+
+
+def _state_without_content(entry: Entry) -> State:
+    return FOLDER if entry.kind == "folder" else State(entry.kind, stamp=entry.modified)

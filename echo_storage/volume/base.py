@@ -101,6 +101,11 @@ def blocks(stream: IO[bytes]) -> Iterator[bytes]:
         yield block
 
 
+def ends_with_line(tail: bytes, line: bytes) -> bool:
+    """Whether `tail` is that line, with no whole line after it."""
+    return tail.startswith(line) and b"\n" not in tail[len(line) :]
+
+
 def walk_order(node: Node) -> str:
     """Sorting each folder by this makes a whole walk come out sorted by key."""
     return node.name + "/" if node.kind == "folder" else node.name
@@ -221,6 +226,34 @@ class Volume(ABC):
         """
         return None
 
+    def extend_log(self, key: str, lines: bytes, *, after: bytes, size: int) -> object:
+        """Add to a file of lines, if its last whole line is still `after` and ends at `size`. Returns its stamp.
+
+        What follows that line without a line feed was cut short, and is dropped. Raises `ConflictError`.
+        """
+
+        def extended(old: OpenFile | None) -> bytes:
+            data = old.read() if old else b""
+            if not ends_with_line(data[size - len(after) :], after):
+                raise self.extended_meanwhile(key)
+            return data[:size] + lines
+
+        self.update(key, extended)
+        return None
+
+    def log_stamp(self, key: str) -> object:
+        """What stays equal while a log is not extended, where that costs less than a read. Otherwise None."""
+        return None
+
+    @contextlib.contextmanager
+    def lease(self, key: str, *, timeout: float = LOCK_SECONDS) -> Iterator[Callable[[], None]]:
+        """Exclude other holders, also on other hosts, until the block or its process ends. Raises `BusyError`.
+
+        It gives a check to call before each step, which raises if the holder has stalled and been taken for dead.
+        """
+        with self.lock(key, timeout=timeout):
+            yield lambda: None
+
     def read_constant(self, key: str) -> bytes:
         """Read what almost never changes. A volume that is far away may remember it for a minute."""
         return self.read(key)
@@ -259,6 +292,9 @@ class Volume(ABC):
 
     def taken(self, key: str) -> StorageError:
         return ConflictError(f"{self.show(key)} already exists. Choose another name.")
+
+    def extended_meanwhile(self, key: str) -> StorageError:
+        return ConflictError(f"{self.show(key)} has been written since it was read.")
 
     def not_empty(self, key: str) -> StorageError:
         return ConflictError(f"{self.show(key)} is a folder that is not empty. Delete what is in it first.")

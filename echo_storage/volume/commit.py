@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from echo_storage.volume import claims
-from echo_storage.volume.base import RESERVED
+from echo_storage.volume.base import BLOCK, RESERVED, ends_with_line
 from echo_storage.volume.failures import is_disk_full
 from echo_storage.volume.folder import Folder, flush, write_all
 from echo_storage.volume.permissions import Permissions
@@ -163,6 +163,33 @@ def append_line(folder: Folder, name: str, line: bytes, *, durable: bool) -> Non
             with contextlib.suppress(OSError):
                 os.ftruncate(fd, size)
             raise
+    finally:
+        os.close(fd)
+
+
+def extend_log(
+    folder: Folder, name: str, lines: bytes, *, after: bytes, size: int, durable: bool
+) -> os.stat_result | None:
+    """Under the folder's lock. None if the log does not end as the caller knew it."""
+    fd = folder.open_existing_log(name)
+    try:
+        os.lseek(fd, size - len(after), os.SEEK_SET)
+        tail = os.read(fd, len(after) + 1)
+        while len(tail) > len(after) and b"\n" not in tail[len(after) :] and (more := os.read(fd, BLOCK)):
+            tail += more
+        if not ends_with_line(tail, after):
+            return None
+        try:
+            if tail != after:
+                os.ftruncate(fd, size)
+            write_all(fd, lines)
+            if durable:
+                flush(fd)
+        except OSError:
+            with contextlib.suppress(OSError):
+                os.ftruncate(fd, size)
+            raise
+        return os.fstat(fd)
     finally:
         os.close(fd)
 

@@ -176,6 +176,9 @@ class Folder:
     def open_log(self, name: str) -> int:
         return os.open(self.path(name), _APPEND, 0o600, dir_fd=self.fd)
 
+    def open_existing_log(self, name: str) -> int:
+        return os.open(self.path(name), _APPEND & ~os.O_CREAT, dir_fd=self.fd)
+
     def mkdir(self, name: str, mode: int) -> None:
         os.mkdir(self.path(name), mode, dir_fd=self.fd)
 

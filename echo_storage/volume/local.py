@@ -245,6 +245,26 @@ class LocalVolume(Volume):
                     stack.enter_context(folder.locked(timeout, shared=shared))
             yield
 
+    def extend_log(self, key: str, lines: bytes, *, after: bytes, size: int) -> object:
+        parent, name = self._place(key)
+        status = None
+        with (
+            contextlib.suppress(NotFoundError),
+            Translated(self, key),
+            self.folder(parent) as folder,
+            folder.locked(LOCK_SECONDS),
+        ):
+            status = commit.extend_log(folder, name, lines, after=after, size=size, durable=self.durable)
+        if status is None:
+            raise self.extended_meanwhile(key)
+        return _log_stamp(status)
+
+    def log_stamp(self, key: str) -> object:
+        try:
+            return _log_stamp(os.lstat(self.address(key)))
+        except OSError:
+            return None
+
     # What only a local disk offers
 
     def append_line(self, key: str, line: bytes) -> None:
@@ -456,3 +476,8 @@ class LocalVolume(Volume):
 def _respells(folder: Folder, old: str, new: str) -> bool:
     """Whether a disk that is blind to case takes the two names for one entry."""
     return old.casefold() == new.casefold() and all(entry.name != new for entry in folder.scan())
+
+
+def _log_stamp(status: os.stat_result) -> object:
+    """A log only grows, so unlike other files it shows every change at once."""
+    return status.st_ino, status.st_size, status.st_ctime_ns

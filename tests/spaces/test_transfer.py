@@ -13,10 +13,10 @@ TREE = {"a": b"1", "e/b": b"2"}
 def fails_at(patch, count):
     real, calls = applying._take, itertools.count()
 
-    def take(step):
+    def take(step, job):
         if next(calls) == count:
             raise BackendError("The disk failed.")
-        return real(step)
+        return real(step, job)
 
     patch.setattr(applying, "_take", take)
 

@@ -5,15 +5,28 @@ import uuid
 
 import pytest
 
-from echo_storage import ConflictError, InvalidPathError, IsAFolderError, NotAFolderError, NotFoundError
+from echo_storage import (
+    AgentSpace,
+    BusyError,
+    ConflictError,
+    InvalidPathError,
+    IsAFolderError,
+    Layout,
+    NotAFolderError,
+    NotFoundError,
+    SpaceRouter,
+)
 from echo_storage.volume import LocalVolume
 from echo_storage.volume.bucket import ObjectVolume, connect
 from tests import bucket
 from tests.support import in_threads
 
 
-@pytest.fixture(params=["descriptor", "portable", "bucket"])
+@pytest.fixture(params=["descriptor", "portable", "bucket", "draft"])
 def volume(request, tmp_path):
+    if request.param == "draft":
+        layout = Layout(tmp_path / "home", None, overrides={"storage": {"fsync": False}})
+        return SpaceRouter(layout, spaces=[AgentSpace("V")]).draft("draft")._routes.default.files
     if request.param == "bucket":
         options = bucket.storage(request.getfixturevalue("s3").port, "")["options"]
         return ObjectVolume(connect(bucket.BUCKET, options), uuid.uuid4().hex, label="/V").child("", tree=True)
@@ -248,3 +261,22 @@ def test_a_callback_s_own_error_comes_through_unchanged(volume, place, own):
     with pytest.raises(OSError) as caught:
         calls[place]()
     assert caught.value is own
+
+
+def test_a_log_is_extended_only_from_its_end(volume):
+    volume.put("log", b"one\ncut sho")
+    stamp = volume.extend_log("log", b"two\n", after=b"one\n", size=4)
+    assert stamp == volume.log_stamp("log")
+    for key, after, size in (("log", b"one\n", 4), ("log", b"owt\n", 8), ("log", b"two\n", 12), ("gone", b"a\n", 2)):
+        with pytest.raises(ConflictError):
+            volume.extend_log(key, b"three\n", after=after, size=size)
+    assert (volume.read("log"), volume.stat("gone")) == (b"one\ntwo\n", None)
+
+
+def test_a_lease_has_one_holder(volume):
+    with volume.lease("lease") as check:
+        with pytest.raises(BusyError), volume.lease("lease", timeout=0.05):
+            pass
+        check()
+    with volume.lease("lease", timeout=0.05):
+        pass

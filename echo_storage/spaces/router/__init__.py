@@ -6,10 +6,11 @@ from echo_storage.spaces.router.extracting import Extracting
 from echo_storage.spaces.router.querying import Querying
 from echo_storage.spaces.router.reading import Reading
 from echo_storage.spaces.router.searching import Searching
+from echo_storage.spaces.router.sets import OpeningSets
 from echo_storage.spaces.router.writing import Writing
 
 
-class SpaceRouter(Reading, Searching, Writing, Exchanging, CheckingOut, Querying, Extracting):
+class SpaceRouter(Reading, Searching, Writing, Exchanging, OpeningSets, CheckingOut, Querying, Extracting):
     """The files of one agent acting for one user, under `/{space}/{path}`.
 
     A path that names no space is in the agent's. A router is cheap to build for each request, creates nothing until

@@ -7,6 +7,7 @@ from echo_storage.spaces import locating, uploads
 from echo_storage.spaces.attachments import Attachment
 from echo_storage.spaces.cards import FILE, CardStream, FileCard, Pin, gone, open_pinned
 from echo_storage.spaces.content import Content
+from echo_storage.spaces.folders import sets_folder
 from echo_storage.spaces.keys import name_of
 from echo_storage.spaces.paths import VirtualPath
 from echo_storage.spaces.results import FileInfo
@@ -59,6 +60,8 @@ class Exchanging(RouterBase):
     def open_card(self, ref: str) -> CardStream:
         """Open the bytes that a card was made for, also if the file has been changed, moved or deleted since.
 
+        It also opens cards that were made in this agent's drafts for this user.
+
         Args:
             ref: The card's `ref`. It grants nothing: this router must be able to read the card's space.
 
@@ -75,6 +78,7 @@ class Exchanging(RouterBase):
             space, key = self._routes.readable(pin.target)
             candidates = itertools.chain(
                 locating.at_its_key(space, key, pin.size, pin.sha256),
+                locating.in_change_sets(space, sets_folder(self.agent, self.user), pin.sha256),
                 locating.under_any_name(space, pin.size, pin.sha256),
             )
             return open_pinned(self._card(pin), candidates)

@@ -203,6 +203,7 @@ class Writing(RouterBase):
     def purge(self, path: VirtualPath) -> None:
         """Erase a file or a folder for good, with its history and all converted text that is cached for its space.
 
+        Everyone's drafts lose their changes to it, and no change set can bring it back.
         A bucket with versioning keeps its own old versions. A warning is then logged.
 
         Args:
@@ -210,9 +211,9 @@ class Writing(RouterBase):
                 root of a mount, only the history.
 
         Raises:
-            AccessDeniedError: The space is read-only, or the path is or holds something protected.
+            AccessDeniedError: The space is read-only, the path is or holds something protected, or this is a draft.
         """
-        purging.purge(*self._routes.place(path))
+        purging.purge(self._layout, *self._routes.place(path))
 
     def _transfer(self, src: VirtualPath, dst: VirtualPath, overwrite: bool) -> tuple[Transfer, Entry]:
         source, key = self._routes.readable(src)

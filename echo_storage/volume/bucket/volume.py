@@ -33,6 +33,7 @@ from echo_storage.volume.bucket import listing, reading
 from echo_storage.volume.bucket.client import AT_ONCE, CachedRead, Client, tries
 from echo_storage.volume.bucket.failures import Absent, Changed
 from echo_storage.volume.bucket.keys import escaped, name_of, parent_of
+from echo_storage.volume.bucket.lease import leased
 from echo_storage.volume.bucket.listing import FOLDER_MARKER, SLASH_MARKER, VOID_MARKER
 from echo_storage.volume.bucket.metadata import Meta
 from echo_storage.volume.bucket.nodes import ObjectNode, OpenObject, file_entry, folder_entry, prefetched
@@ -195,6 +196,11 @@ class ObjectVolume(Volume):
         self, key: str = "", *, timeout: float = LOCK_SECONDS, shared: bool = False
     ) -> AbstractContextManager[object]:
         return contextlib.nullcontext()
+
+    @contextlib.contextmanager
+    def lease(self, key: str, *, timeout: float = LOCK_SECONDS) -> Iterator[Callable[[], None]]:
+        with leased(self, key, timeout) as check:
+            yield check
 
     def prefetch(self, nodes: Iterable[Node]) -> Iterator[Node]:
         return prefetched(nodes)

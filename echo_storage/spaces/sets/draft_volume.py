@@ -1,0 +1,176 @@
+"""A draft's files, as one more volume. Each change is one event in the draft's log, so even a folder's move is atomic."""
+
+import builtins
+import contextlib
+import io
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from typing import IO, TypeVar
+
+from echo_storage.errors import NotFoundError
+from echo_storage.names import digest
+from echo_storage.spaces.sets.draft_change import DraftChange, Overtaken
+from echo_storage.spaces.sets.draft_view import DraftView, DraftWalk, walk_by_listing
+from echo_storage.spaces.sets.stored import StoredSet
+from echo_storage.spaces.space import Space
+from echo_storage.spaces.states import State
+from echo_storage.volume import Data, Entry, Guard, Node, OpenFile, Select, Volume, join
+from echo_storage.volume.base import LOCK_SECONDS, OnError, split, unguarded
+from echo_storage.volume.streams import spooled
+
+_Result = TypeVar("_Result")
+
+
+class DraftVolume(Volume):
+    tree = True
+
+    def __init__(self, stored: StoredSet, space: Space) -> None:
+        """`space` is the one that the draft lies on."""
+        self._stored = stored
+        self._space = space
+        self._contents = stored.contents(space.address)
+        self._turn = threading.RLock()  # It only saves this process's threads from starting again.
+        self.lower = space.files
+        self.label = space.files.label
+
+    def changed(self) -> Mapping[str, State | None]:
+        """What the draft itself has at each key that it has changed. None is a removal."""
+        with self._stored.lock:
+            return {key: span.after for key, span in self._view().overlay.spans.items()}
+
+    # Reading
+
+    def stat(self, key: str) -> Entry | None:
+        entry = self._view().stat(self._full(key))
+        if entry is None:
+            return None if key else Entry("", "folder", 0, 0.0)
+        return self._relative(entry)
+
+    def open(self, key: str) -> IO[bytes]:
+        volume, inner = self._view().source(self._full(key))
+        return volume.open(inner)
+
+    def read(self, key: str, start: int = 0, size: int | None = None) -> bytes:
+        volume, inner = self._view().source(self._full(key))
+        return volume.read(inner, start, size)
+
+    def list(self, key: str = "") -> builtins.list[Entry]:
+        try:
+            return [self._relative(entry) for entry in self._view().list(self._full(key))]
+        except NotFoundError:
+            if key:
+                raise
+            return []
+
+    def walk(self, key: str = "", *, select: Select | None = None, on_error: OnError | None = None) -> Iterator[Node]:
+        if self._prefix:
+            return walk_by_listing(self, key, select)
+        view = self._view()
+        if not view.overlay.concerns(key):
+            return self.lower.walk(key, select=select, on_error=on_error)
+        return DraftWalk(self, view, select).nodes(key, on_error)
+
+    def prefetch(self, nodes: Iterable[Node]) -> Iterator[Node]:
+        return self.lower.prefetch(nodes)
+
+    def copy_mode(self, key: str) -> int | None:
+        return self._view().mode_of(self._full(key))
+
+    def leftovers(self, key: str = "") -> builtins.list[Entry]:
+        return []
+
+    def lock(
+        self, key: str = "", *, timeout: float = LOCK_SECONDS, shared: bool = False
+    ) -> AbstractContextManager[object]:
+        return self._contents.lock(f"lock-{digest(self._full(key))}", timeout=timeout, shared=shared)
+
+    # Writing
+
+    def put(
+        self, key: str, data: Data, *, if_absent: bool = False, guard: Guard = unguarded, mode: int | None = None
+    ) -> Entry:
+        full = self._file_key(key)
+        with _spooled(data) as body:
+
+            def attempt(change: DraftChange) -> Entry:
+                old = change.file_to_replace(full, key, if_absent=if_absent)
+                return self._relative(change.put(full, body, old, guard, mode))
+
+            return self._until_logged(attempt)
+
+    def update(
+        self, key: str, change: Callable[[OpenFile | None], Data | None], *, guard: Guard = unguarded
+    ) -> Entry | None:
+        full = self._file_key(key)
+
+        def attempt(drafted: DraftChange) -> Entry | None:
+            old = drafted.file_to_replace(full, key, if_absent=False)
+            data = change(old)
+            if data is None:
+                return None
+            with _spooled(data) as body:
+                return self._relative(drafted.put(full, body, old, guard, None))
+
+        return self._until_logged(attempt)
+
+    def move(self, source: str, target: str, *, overwrite: bool = False, guard: Guard = unguarded) -> None:
+        self.check_move(source, target)
+
+        def attempt(change: DraftChange) -> None:
+            entry = change.existing(self._full(source))
+            may_replace = overwrite and entry.kind == "file"
+            old = change.file_to_replace(self._full(target), target, if_absent=not may_replace)
+            change.move(entry, self._full(target), old)
+            with guard(old, 0):
+                change.log()
+
+        self._until_logged(attempt)
+
+    def delete(self, key: str, *, guard: Guard = unguarded) -> None:
+        full = self._file_key(key)
+
+        def attempt(change: DraftChange) -> None:
+            entry = change.existing(full)
+            if entry.kind == "folder" and change.view.list(full):
+                raise self.not_empty(key)
+            old = change.snapshot(entry, key) if entry.kind == "file" else None
+            change.set(full, old.state if old else change.state_of(entry), None)
+            with contextlib.nullcontext() if entry.kind == "folder" else guard(old, 0):
+                change.log()
+
+        self._until_logged(attempt)
+
+    def mkdir(self, key: str, *, mode: int | None = None) -> None:
+        def attempt(change: DraftChange) -> None:
+            change.make_folders(self._full(key), mode)
+            change.log()
+
+        self._until_logged(attempt)
+
+    def _until_logged(self, attempt: Callable[[DraftChange], _Result]) -> _Result:
+        with self._turn:
+            while True:  # Each new start means that another writer has got through.
+                with contextlib.ExitStack() as copies, contextlib.suppress(Overtaken):
+                    return attempt(DraftChange(self._stored, self._space, self._contents, copies))
+
+    def _view(self) -> DraftView:
+        return DraftView(self.lower, self._stored.current().overlays[self._space.address], self._contents)
+
+    def _full(self, key: str) -> str:
+        parts = split(key)
+        return join(*self._prefix, *parts) if self._prefix else key
+
+    def _file_key(self, key: str) -> str:
+        if not key:
+            raise self.wrong_kind(key, "folder")
+        return self._full(key)
+
+    def _relative(self, entry: Entry) -> Entry:
+        if not self._prefix:
+            return entry
+        return entry._replace(key=join(*split(entry.key)[len(self._prefix) :]))
+
+
+def _spooled(data: Data) -> IO[bytes]:
+    return io.BytesIO(data) if isinstance(data, bytes) else spooled(data)

@@ -1,0 +1,127 @@
+"""From what a set wants to what must really be done, given what other writers have done meanwhile."""
+
+import hashlib
+import io
+from collections.abc import Mapping, Sequence
+
+from echo_storage.errors import AccessDeniedError, NotFoundError
+from echo_storage.spaces.keys import folders_above
+from echo_storage.spaces.sets.contents import Contents
+from echo_storage.spaces.sets.spans import Slot, Span
+from echo_storage.spaces.space import Space
+from echo_storage.spaces.states import FOLDER, State, is_file, is_folder, same, state_at
+from echo_storage.text.documents import format_of
+from echo_storage.text.media import extension
+from echo_storage.text.merging import MAX_MERGE_BYTES, merge
+
+Wanted = Mapping[Slot, Sequence[Span]]  # For each key, the changes to make, in order.
+
+
+class Reconciliation:
+    """`plan` goes from what is at each key now to what will be. A key in `conflicts` is left out of it."""
+
+    def __init__(
+        self, spaces: Mapping[str, Space], contents: Contents, wanted: Wanted, *, force: bool, merging: bool = True
+    ) -> None:
+        self._spaces = spaces
+        self._contents = contents
+        self._force = force
+        self._merging = merging
+        self._found: dict[Slot, State | None] = {}
+        self.plan: dict[Slot, Span] = {}
+        self.merged: set[Slot] = set()
+        self.conflicts: set[Slot] = set()
+        for slot, spans in wanted.items():
+            self._follow(slot, spans)
+        self._keep_filled_folders()
+        self._make_missing_folders()
+
+    def _follow(self, slot: Slot, spans: Sequence[Span]) -> None:
+        found = state = self._look(slot)
+        for span in spans:
+            if same(state, span.before):
+                found = _identified(found, span.before) if state is found else found
+                state = span.after
+            elif same(state, span.after):
+                continue
+            elif not span.changes_a_file:
+                continue  # Someone has put a file where a folder came or went. It matters only if the folder is needed.
+            elif merged := self._merge(slot, span, state):
+                self.merged.add(slot)
+                state = merged
+            elif self._force:
+                state = span.after
+            else:
+                self.conflicts.add(slot)
+                return
+        if not same(found, state):
+            self.plan[slot] = Span(found, state)
+
+    def _merge(self, slot: Slot, span: Span, found: State | None) -> State | None:
+        states = [state for state in (span.before, found, span.after) if state and is_file(state)]
+        if not self._merging or len(states) < 3 or any(state.size > MAX_MERGE_BYTES for state in states):
+            return None
+        space = self._spaces[slot.address]
+        try:
+            base, theirs, ours = sides = [self._contents.read(space, slot.key, state) for state in states]
+        except NotFoundError:
+            return None
+        if any(format_of(io.BytesIO(side), extension(slot.key)) for side in sides):
+            return None
+        data = merge(base, ours, theirs, space.config.text.encodings)
+        if data is None:
+            return None
+        sha256 = hashlib.sha256(data).hexdigest()
+        self._contents.keep(space, sha256, data)
+        return State("file", len(data), sha256)
+
+    def _keep_filled_folders(self) -> None:
+        """A folder goes only if all that is in it does. Inner ones are decided first."""
+        going = [slot for slot, span in self.plan.items() if is_folder(span.before)]
+        for slot in sorted(going, reverse=True):
+            try:
+                entries = self._spaces[slot.address].files.list(slot.key)
+            except NotFoundError:
+                continue
+            staying = (self.plan.get(Slot(slot.address, entry.key), Span(None, FOLDER)).after for entry in entries)
+            if any(staying) and self.plan.pop(slot).after:
+                self.conflicts.add(slot)  # A file was to take its place.
+
+    def _make_missing_folders(self) -> None:
+        for slot, span in sorted(self.plan.items()):
+            if span.after is None:
+                continue
+            above = [Slot(slot.address, folder) for folder in folders_above(slot.key)]
+            coming = [self.plan[each].after if each in self.plan else self._look(each) for each in above]
+            if all(state is None or is_folder(state) for state in coming):
+                for folder, state in zip(above, coming, strict=True):
+                    if state is None:
+                        self._require_folder(folder)
+            else:
+                del self.plan[slot]
+                if span.changes_a_file:
+                    self.conflicts.add(slot)
+
+    def _require_folder(self, slot: Slot) -> None:
+        if is_folder(self._look(slot)):
+            del self.plan[slot]  # It was to go.
+        else:
+            self.plan[slot] = Span(self._look(slot), FOLDER)
+
+    def _look(self, slot: Slot) -> State | None:
+        if slot not in self._found:
+            files = self._spaces[slot.address].files
+            try:
+                self._found[slot] = state_at(files, slot.key)
+            except AccessDeniedError:
+                # A link in the place of one of its folders hides nothing: it is judged at its own key.
+                above = (self._look(Slot(slot.address, folder)) for folder in folders_above(slot.key))
+                if not any(state and state.kind == "link" for state in above):
+                    raise
+                self._found[slot] = None
+        return self._found[slot]
+
+
+def _identified(found: State | None, known: State | None) -> State | None:
+    """What is there, with the stamp by which the set knows it, if it is a link that was moved."""
+    return found._replace(stamp=known.stamp) if found and known else found
