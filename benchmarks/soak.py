@@ -4,6 +4,7 @@ python -m benchmarks.soak [OPERATIONS]
 """
 
 import collections
+import contextlib
 import json
 import multiprocessing
 import os
@@ -17,6 +18,7 @@ from pathlib import Path
 import echo_storage as es
 
 WORKERS, USERS, SHARED = 8, 40, 60
+FRAME = [*(f"[{number}]" for number in range(WORKERS + 1)), "END"]  # Each worker's own line, and one for all.
 
 
 def layout_of(root, worker=0):
@@ -32,6 +34,11 @@ def body(user, token):
     return f"{user} {token}\n" * 30
 
 
+def pair(token):
+    """Two files that a change set makes, or takes back, together."""
+    return [f"/User/sets/{token}.{half}" for half in "ab"]
+
+
 class Worker:
     """It logs what it is about to do, and then that it was acknowledged. Each token is used once."""
 
@@ -42,7 +49,7 @@ class Worker:
 
     def run(self):
         kinds = {"write": 250, "read": 250, "delete": 50, "search": 40, "edit": 150, "append": 150, "upload": 40}
-        kinds |= {"spill": 60, "checkpoint": 9, "sweep": 0.3}
+        kinds |= {"spill": 60, "checkpoint": 9, "commit": 30, "undo": 30, "sweep": 0.3}
         for count in range(10**9):
             self.user, token = f"u{self.chance.randrange(USERS)}", f"{self.life}.{count}"
             self.files = router(self.root, self.user)
@@ -95,8 +102,25 @@ class Worker:
         file.write_text("ruined")
         assert store.restore(taken).state == file.read_text() == token
 
+    def commit(self, path, token):
+        draft = self.files.draft(token)
+        for each in pair(token):
+            draft.write(each, body(self.user, token))
+        assert draft.commit().written == pair(token)
+
+    def undo(self, path, token):
+        """Others may edit the shared file in between, and the undo must take back only its own line."""
+        turn = self.files.record(token)
+        for each in pair(token):
+            turn.write(each, body(self.user, token))
+        turn.edit(f"shared/{self.chance.randrange(SHARED)}.txt", f"[{self.number}]\n", f"[{self.number}]\n~{token}\n")
+        while True:
+            with contextlib.suppress(es.ConflictError):  # An edit came in midway, and the undo was rolled back.
+                assert turn.undo().removed == pair(token)
+                return
+
     def sweep(self, path, token):
-        assert es.Sweeper(self.files.layout).run_once().problems == ()
+        assert all("was interrupted" in each for each in es.Sweeper(self.files.layout).run_once().problems)
 
 
 def work(root, number, life):
@@ -106,7 +130,7 @@ def work(root, number, life):
 def soak(root, operations, kill_every=1.0):
     """Returns how many operations were acknowledged, and how many processes were killed."""
     for index in range(SHARED):
-        router(root, "u0").write(f"shared/{index}.txt", "END")
+        router(root, "u0").write(f"shared/{index}.txt", "".join(f"{line}\n" for line in FRAME))
     drafts = [es.ArtifactStore(layout_of(root)).create("shared", "a.md").id for _ in range(SHARED)]
     (root / "drafts").write_text(json.dumps(drafts))
     context, chance, running, lives = multiprocessing.get_context("forkserver"), random.Random(0), {}, 0
@@ -135,6 +159,16 @@ def entries(root):
             yield *json.loads(asked), json.loads(result) if result else ...
 
 
+def check_set(files, kind, token, sure):
+    chosen = files.draft(token) if kind == "commit" else files.record(token)  # This rolls back what a kill left.
+    assert not sure or chosen.state == {"commit": "committed", "undo": "undone"}[kind]
+    present = [each for each in pair(token) if files.exists(each)]
+    if chosen.state == "recording":
+        assert set(present) <= {change.path for change in chosen.changes()}
+    else:
+        assert present == (pair(token) if chosen.state == "committed" else [])
+
+
 def check(root, drafts):
     layout, done = layout_of(root), 0
     artifacts, routers = es.ArtifactStore(layout), {f"u{n}": router(root, f"u{n}") for n in range(USERS)}
@@ -152,12 +186,18 @@ def check(root, drafts):
             text = body(user, token) if kind == "write" else None
             may_hold[user, place] = {text} | (set() if sure else may_hold[user, place])
             written[user, place].update([text] * (sure and kind == "write"))
+        elif kind in ("commit", "undo"):
+            check_set(routers[user], kind, token, sure)
+            for counts in landed["edit"] if not sure else ():
+                counts.pop(f"~{token}", None)
         elif kind == "upload" and sure:
             assert routers[user].read_text(result) == body(user, token)
         elif kind == "spill" and sure:
             session = es.Toolbox("chat", files=routers[user]).session
             assert es.SpillStore(layout).read(session, result, max_bytes=10**6).text == body(user, token) * 40
-    assert all(left.keys() <= {"END"} for counts in landed.values() for left in counts), "Something came from nowhere."
+    assert all(left.keys() <= set(FRAME) for counts in landed.values() for left in counts), (
+        "Something came from nowhere."
+    )
     for (user, path), possible in may_hold.items():
         now = routers[user].read_text(path) if routers[user].exists(path) else None
         old = {routers[user].open(path, version=each).read().decode() for each in routers[user].history(path)}

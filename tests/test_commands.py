@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from echo_storage import AgentSpace, PersonalSpace, SpaceRouter
 from echo_storage.commands import main
 from echo_storage.layout import home_volume
 from tests.support import in_threads, plant, router
@@ -114,3 +115,30 @@ def test_it_runs_as_a_module_in_an_ascii_terminal(layout, project):
 def test_a_sweep_says_when_another_is_running(run, layout):
     with home_volume(layout, layout.data_dir).child("sweeper").lock("lock"):
         assert "Another process is sweeping" in in_threads(lambda _: run("sweep", code=1), 1)[0]
+
+
+def test_changes_are_shown_committed_undone_and_discarded(run, layout, project):
+    spaces = [AgentSpace("Project", directory=project), PersonalSpace(key="own")]
+    files = SpaceRouter(layout, "coder", "u1", spaces=spaces)
+    plant(project, {"a.py": "old\n"})
+    files.draft("unwanted").write("b.py", "no")
+    draft = files.draft("修改")
+    draft.write("a.py", "new\n")
+    draft.write("/User/note", "why")
+
+    def changes(*arguments, **options):
+        return run("changes", *arguments, "--agent", "coder", "--user", "u1", **options)
+
+    assert [each["name"] for each in changes("list", "--json")] == ["修改", "unwanted"]
+    assert "modified: /Project/a.py\n--- a/Project/a.py\n+++ b/Project/a.py\n@@ -1 +1 @@\n-old\n+new" in changes(
+        "show", "修改"
+    )
+    assert "has changed since" in changes("commit", "修改", "--revision", "stale", code=1)
+    revision = changes("show", "修改", "--json")["revision"]
+    assert changes("commit", "修改", "--revision", revision, "--json")["written"] == ["/Project/a.py", "/User/note"]
+    assert "removed  /User/note" in changes("undo", "修改", "/User")
+    assert (project / "a.py").read_text() == "new\n"
+    changes("redo", "修改")
+    changes("discard", "unwanted")
+    assert [each.state for each in files.change_sets()] == ["committed", "discarded"]
+    assert "no change set 'typo'" in changes("undo", "typo", code=1)

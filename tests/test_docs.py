@@ -57,13 +57,22 @@ def test_the_web_host_with_two_users():
     app = runpy.run_path(ROOT / "docs/examples/web_host.py")["app"]
     first, second = (TestClient(app, headers={"X-User": user}) for user in ("u1", "u2"))
     [upload] = es.parse_attachments(first.post("/uploads", files={"file": ("销售 数据.csv", b"a,b")}).json()["message"])
-    [card] = first.post("/chats/1/tools/download_file", json={"path": upload.path}).json()["cards"]
-    first.post("/chats/1/tools/write_file", json={"path": upload.path, "content": "changed since"})
+    [card] = first.post("/chats/1/turns/1/tools/download_file", json={"path": upload.path}).json()["cards"]
+    first.post("/chats/1/turns/1/tools/write_file", json={"path": upload.path, "content": "changed since"})
     response = first.get(f"/chats/1/cards/{card['ref']}")
     assert response.content == b"a,b"
     assert unquote(response.headers["Content-Disposition"]).endswith("UTF-8''销售 数据.csv")
     assert second.get(f"/chats/1/cards/{card['ref']}").status_code == 404
-    assert second.post("/chats/1/tools/read_file", json={"path": upload.path}).json()["is_error"]
+    assert second.post("/chats/1/turns/1/tools/read_file", json={"path": upload.path}).json()["is_error"]
+    assert second.get("/chats/1/turns/1/diff").json() == []
+    [change] = first.get("/chats/1/turns/1/diff").json()
+    assert (change["path"], change["status"]) == (upload.path, "modified") and "+changed since" in change["patch"]
+    first.post("/chats/1/turns/2/tools/write_file", json={"path": upload.path, "content": "and again"})
+    refused = first.post("/chats/1/turns/1/undo")
+    assert (refused.status_code, refused.json()["paths"]) == (409, [upload.path])
+    for turn in (2, 1):
+        assert first.post(f"/chats/1/turns/{turn}/undo").json()["written"] == [upload.path]
+    assert "a,b" in first.post("/chats/1/turns/3/tools/read_file", json={"path": upload.path}).json()["text"]
 
 
 def test_the_tutorial_runs_and_shows_tables():

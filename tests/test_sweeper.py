@@ -124,9 +124,12 @@ def test_history_only_versions_go_and_each_owner_has_a_cap(fresh, writes, foreig
         shutil.copytree(outside, folder.parent.parent / "stranger/history", dirs_exist_ok=True)
     everything = {user: router(layout, user).history("/User") for user in "uv"}
     for user, versions in everything.items():
-        kept[user] = [
-            each for n, each in enumerate(versions, 1) if days < 7 and sum(one.size for one in versions[:n]) <= cap
-        ]
+        newest = {each.path: each for each in reversed(versions)}.values()
+        # First to go is what could never fit, then the surplus versions of a file, each the oldest first.
+        in_line = sorted(versions, key=lambda each: (each.size <= cap, each in newest and each.size <= cap, each.id))
+        while in_line and (days > 7 or sum(each.size for each in in_line) > cap):
+            del in_line[0]
+        kept[user] = [each for each in versions if each in in_line]
     reports, gone = checked_sweep(layout, Sweeper(layout), days_on(days))
     assert {user: router(layout, user).history("/User") for user in "uv"} == kept
     assert len(gone) == len(reports.deleted) == sum(len(everything[user]) - len(kept[user]) for user in "uv")

@@ -1,6 +1,6 @@
 """Every command, in the order of the help. To add one, declare it with `@command` and list it here."""
 
-from echo_storage.commands import checkpoint, home, org, serving
+from echo_storage.commands import changes, checkpoint, home, org, serving
 from echo_storage.commands.declaration import Command, Group
 
 COMMANDS: tuple[Command | Group, ...] = (
@@ -19,6 +19,18 @@ COMMANDS: tuple[Command | Group, ...] = (
             checkpoint.prune,
             checkpoint.verify,
             checkpoint.export,
+        ),
+    ),
+    Group(
+        "changes",
+        "Look at change sets, and commit, discard or undo them.",
+        commands=(
+            changes.list_sets,
+            changes.show,
+            changes.commit,
+            changes.discard,
+            changes.undo,
+            changes.redo,
         ),
     ),
     Group(

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from echo_storage.checkpoints import CheckpointStore
 from echo_storage.commands.declaration import command, flag, option, positional
-from echo_storage.commands.output import Outcome, wants_progress
+from echo_storage.commands.output import Outcome, patch_lines, wants_progress
 from echo_storage.layout import Layout
 from echo_storage.units import human_size
 
@@ -28,11 +28,7 @@ def diff(layout: Layout, options: Namespace) -> Outcome:
     changes = CheckpointStore(layout).diff(options.id, options.other)
     if options.names or not changes:
         return Outcome(changes)
-    lines = []
-    for change in changes:
-        lines.append(f"{change.status}: {change.path}")
-        lines += change.patch.replace("\r\n", "\n").removesuffix("\n").split("\n")
-    return Outcome(changes, lines)
+    return Outcome(changes, patch_lines(changes))
 
 
 @command(

@@ -2,12 +2,14 @@
 
 import json
 import sys
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import attrs
 
 from echo_storage.display import Shown, printable
+from echo_storage.text.diffing import Change
 
 
 class Outcome(NamedTuple):
@@ -27,6 +29,14 @@ def show(outcome: Outcome, *, as_json: bool) -> None:
     else:
         print(*map(printable, outcome.lines or ()), sep="\n")
     sys.stdout.flush()
+
+
+def patch_lines(changes: Iterable[Change]) -> list[str]:
+    lines = []
+    for change in changes:
+        lines.append(f"{change.status}: {change.path}")
+        lines += change.patch.replace("\r\n", "\n").removesuffix("\n").split("\n")
+    return lines
 
 
 def wants_progress() -> bool:

@@ -64,6 +64,9 @@ class Spaces:
         sweep_interval_hours: How often spaces are swept, and every store that has no interval of its own.
         draft_days: How long a draft is kept after it was last changed.
         draft_max_mb: The most that may be written to one draft, counting what it has replaced again.
+        checkout_max_mb: The most that one checkout or command may write.
+        staging_max_mb: The most that is copied for one checkout or command, and the total of this host's copies of
+            a bucket's spaces.
     """
 
     max_file_mb: float | None = _setting(256, or_none(positive))
@@ -72,6 +75,8 @@ class Spaces:
     sweep_interval_hours: float = _setting(24, positive)
     draft_days: float | None = _shared_limit(30)
     draft_max_mb: float | None = _setting(1024, or_none(positive))
+    checkout_max_mb: float | None = _setting(1024, or_none(positive))
+    staging_max_mb: float | None = _setting(4096, or_none(positive))
 
 
 @attrs.frozen
@@ -82,11 +87,13 @@ class Text:
         encodings: What text that is not UTF-8 may be in.
         cache_days: How long the converted text of a document is kept.
         cache_max_mb: How much converted text is kept.
+        ocr: Whether reading recognises the text of scanned pages and pictures. It needs the `ocr` extra.
     """
 
     encodings: tuple[str, ...] = _setting(("utf-16", "gb18030", "big5", "cp932", "cp1252", "cp1251"), values.encodings)
     cache_days: float | None = _shared_limit(7)
     cache_max_mb: float | None = _shared_limit(512)
+    ocr: bool = _setting(False, values.boolean)
 
 
 @attrs.frozen
@@ -118,6 +125,9 @@ class Artifacts:
         max_artifact_mb: The largest artifact.
         retention_days: How long an artifact is kept after it was last changed.
         draft_max_mb: The most that may be written to one draft, counting what it has replaced again.
+        checkout_max_mb: The most that one checkout or command may write.
+        staging_max_mb: The most that is copied for one checkout or command, and the total of this host's copies of
+            a bucket's spaces.
         max_total_mb: The artifacts of all sessions together.
         sweep_interval_hours: How often artifacts are swept.
     """

@@ -29,6 +29,7 @@ CREDENTIALS_LOCK: Final = f"{LOCKS}/credentials"
 # In `data_dir`.
 SWEEPER: Final = "sweeper"
 COPIED: Final = "copied"
+STAGING: Final = "staging"
 
 # In `cache_dir`.
 MODELS_CACHE: Final = "models"
@@ -171,6 +172,7 @@ def reserved_paths() -> tuple[PurePosixPath, ...]:
     folders = (
         places.spill_dir,
         places.spaces_dir,
+        places.data_dir / STAGING,
         places.checkpoints_dir,
         places.memory_dir,
         places.knowledge_dir,

@@ -146,13 +146,13 @@ def _take(step: Step, job: Supervision | None) -> list[Effect]:
 def _put(step: Put, guard: Guard) -> list[Effect]:
     space, key = step.space, step.key
     meter = space.meter(key, limited=not step.restores)
-    guarded = guard.at(key, step.expected, written=meter, besides=_new_folders(space, parent_of(key)))
+    mode = step.mode if space.mount else None
+    guarded = guard.at(key, step.expected, written=meter, mode=mode, besides=_new_folders(space, parent_of(key)))
     if rewrite := step.rewrite:
         entry = space.files.update(key, lambda old: meter(rewrite(old)), guard=guarded)
         assert entry
     else:
         if_absent = step.expected is Expect.NO_FILE
-        mode = step.mode if space.mount else None
         entry = space.files.put(key, meter(step.content), if_absent=if_absent, guard=guarded, mode=mode)
     return [effect._replace(modified=entry.modified) for effect in guard.effects]
 

@@ -31,6 +31,7 @@ class Guard:
         expected: Expected,
         *,
         written: Meter | None = None,
+        mode: int | None = None,
         besides: Sequence[Effect] = (),
         for_good: bool = False,
     ) -> volume.Guard:
@@ -43,6 +44,9 @@ class Guard:
         def guarded(old: OpenFile | None, size: int) -> Iterator[None]:
             before = self._checked(key, old, expected, is_kept=not for_good)
             after = State("file", size, written.sha256) if written else moved_here
+            if old and before and after and mode is not None:  # An undo must set the mode back too.
+                before = before._replace(mode=old.own_mode())
+                after = after._replace(mode=mode)
             growth = size - (before.size if before else 0)
             with contextlib.ExitStack() as stack:
                 stack.enter_context(space.quota.charged(growth, enforced=self._within_quota))

@@ -33,7 +33,14 @@ def is_folder(state: State | None) -> bool:
 def same(one: State | None, other: State | None) -> bool:
     if one is None or other is None:
         return one is other
-    return one.kind == other.kind and one.sha256 == other.sha256
+    return one.kind == other.kind and one.sha256 == other.sha256 and not changes_mode(one, other)
+
+
+def changes_mode(before: State | None, after: State | None) -> bool:
+    """A file's mode counts only where both states give one."""
+    if before is None or after is None or not is_file(before) or not is_file(after):
+        return False
+    return None not in (before.mode, after.mode) and before.mode != after.mode
 
 
 def state_of(node: Node) -> State:

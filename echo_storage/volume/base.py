@@ -41,6 +41,7 @@ class Node(ABC):
     key: str
     name: str
     kind: Kind
+    etag = ""  # In a bucket, what differs whenever the content does.
 
     @abstractmethod
     def stat(self) -> Entry: ...

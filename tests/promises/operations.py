@@ -67,6 +67,42 @@ def on_files(run, see=see_files, **options):
     return Operation(with_files, lambda layout: run(files(layout)), see, **options)
 
 
+def proposal(layout):
+    return files(layout).draft("proposal")
+
+
+def with_proposal(layout):
+    with_files(layout)
+    proposal(layout).write("/User/a", "new a")
+    proposal(layout).move("/User/d/b", "/User/e/b")
+    proposal(layout).delete("/Workspace/m")
+
+
+def with_commit(layout):
+    with_proposal(layout)
+    proposal(layout).commit()
+
+
+def see_set(layout):
+    """One fact, since the next use of a set rolls back whatever was left half done."""
+    chosen = proposal(layout)
+    live = {path: files(layout).read_bytes(path) for path in files(layout).glob("*")}
+    shown = {path: chosen.read_bytes(path) for path in chosen.glob("*")}
+    return {"set": (chosen.state, live, shown, list(chosen.changes()), files(layout).exists("/User/e"))}
+
+
+def with_turn(layout):
+    with_files(layout)
+    files(layout).record("turn")
+
+
+def see_turn(layout):
+    """A change is noted before it is made, so no change is ever there that an undo would miss."""
+    changed = [change.path for change in files(layout).record("turn").changes()]
+    assert files(layout).read_text("/User/a") == "old /User/a" or changed == ["/User/a"]
+    return {"files": see_files(layout)["files"]}
+
+
 def draft(layout):
     return ArtifactStore(layout).list("chat")[0].id
 
@@ -169,6 +205,10 @@ OPERATIONS = {
     "delete": on_files(lambda files: files.delete("/User/a")),
     "delete a folder": on_files(lambda files: files.delete("/User/empty"), all_or_nothing=False),
     "upload": on_files(lambda files: files.upload("报告.txt", b"new")),
+    "recorded write": Operation(with_turn, lambda layout: files(layout).record("turn").write("/User/a", "1"), see_turn),
+    "drafted write": Operation(with_proposal, lambda layout: proposal(layout).write("/User/a", "newer"), see_set),
+    "commit": Operation(with_proposal, lambda layout: proposal(layout).commit(), see_set),
+    "undo": Operation(with_commit, lambda layout: proposal(layout).undo(), see_set),
     "append": Operation(
         with_draft, lambda layout: ArtifactStore(layout).append("chat", draft(layout), "three", 2), see_artifacts, False
     ),

@@ -64,7 +64,7 @@ def test_every_sync_in_the_source_is_needed(tmp_path, monkeypatch):
         and path.name != "portable.py"  # It only passes the call on.
     }
     assert len(left) > 8
-    for name in ("first write", "edit", "move", "delete", "delete a folder", "audit", "restore"):
+    for name in ("first write", "edit", "move", "delete", "delete a folder", "audit", "recorded write", "restore"):
         trial = Trial(name, tmp_path / name, monkeypatch)
         syncs = {index: event.site for index, event in enumerate(trial.disk.events) if isinstance(event, Sync)}
         left -= {

@@ -40,6 +40,9 @@ class Snapshot(OpenFile):
     def stat(self) -> Entry:
         return self._entry
 
+    def own_mode(self) -> int | None:
+        return self.state.mode
+
     def open(self) -> IO[bytes]:
         return spooled(self.chunks())
 

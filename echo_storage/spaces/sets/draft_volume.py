@@ -1,4 +1,4 @@
-"""A draft's files, as one more volume. Each change is one event in the draft's log, so even a folder's move is atomic."""
+"""A draft's files, as one more volume. Each change is one event in its log, so even a folder's move is atomic."""
 
 import builtins
 import contextlib

@@ -7,7 +7,7 @@ whoever finds a plan without an end can take it back. All of this runs under the
 import contextlib
 from collections.abc import Callable, Iterable, Mapping
 
-from echo_storage.errors import ConflictError, NotFoundError, StorageError, conflict, listed
+from echo_storage.errors import ConflictError, LimitError, NotFoundError, StorageError, conflict, listed
 from echo_storage.spaces.applied import Applied
 from echo_storage.spaces.applying import Supervision, announce, apply, check_quotas
 from echo_storage.spaces.sets.contents import Contents
@@ -19,7 +19,7 @@ from echo_storage.spaces.sets.spans import Slot, Span, backwards, to_rows
 from echo_storage.spaces.sets.stored import StoredSet
 from echo_storage.spaces.space import Space
 from echo_storage.spaces.states import is_file, is_folder
-from echo_storage.spaces.steps import Effect, Move, Step
+from echo_storage.spaces.steps import Effect, Move, Put, Step
 
 
 class SetChanged(ConflictError):
@@ -54,7 +54,13 @@ class Job:
                 "was purged or damaged. Nothing was changed. To take the rest, name the other paths."
             )
         steps = to_steps(plan, moves, self._spaces, self._contents)
-        check_quotas(steps)
+        try:
+            check_quotas(steps)
+        except LimitError as error:
+            growing = [step.space.files.show(step.key) for step in steps if isinstance(step, Put) and step.growth > 0]
+            raise LimitError(
+                f"{error} Nothing was changed. The room is needed for {listed(sorted(growing))}."
+            ) from None
 
         def unchanged(model: Model) -> None:
             if model.edits != edits or not model.exists:
@@ -89,7 +95,7 @@ class Job:
         gone = self._unavailable(outcome.plan, moves)
         possible = {slot: span for slot, span in outcome.plan.items() if slot not in gone}
         steps = to_steps(possible, moves, self._spaces, self._contents)
-        apply(steps, job=Supervision(self._before_step, within_quota=False))
+        apply(steps, job=Supervision(lambda step: self._check_lease(), within_quota=False))
         self._end({"happened": "rolled back"})
         return self._paths([*outcome.conflicts, *gone])
 

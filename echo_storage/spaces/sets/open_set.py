@@ -43,10 +43,7 @@ class OpenSet:
         """The set as it is, once a job that is under way has ended, or one that was killed is rolled back."""
         model = self.stored.current()
         if model.pending is not None:
-            for path in self.recover():
-                log.warning(
-                    "%s was interrupted, and is rolled back but for %s, which has changed since.", self.title, path
-                )
+            self._warn(self.recover())
         if self.parent and self.stored.current().takes_writes and not self.parent.model().takes_writes:
             self._discard()  # The parent was killed as it closed.
         model = self.stored.current()
@@ -58,7 +55,7 @@ class OpenSet:
         return self.stored.title
 
     def recover(self) -> list[str]:
-        """Returns the paths that a rollback had to leave."""
+        """Roll back a job that was killed. Returns a sentence for each path that had to be left."""
         with self.stored.lease() as check_lease:
             return self._recover(check_lease)
 
@@ -115,7 +112,7 @@ class OpenSet:
     def _land(self, happened: str, wish: _Wish, *, force: bool, given: Mapping[str, Opener] | None = None) -> Applied:
         self._require(self.model(), happened, fits=True)
         with self.stored.lease() as check_lease:
-            self._recover(check_lease)
+            self._warn(self._recover(check_lease))
             for nested in self._nested():
                 if nested.stored.current().pending is not None:
                     nested.model()  # Half of a nested set's commit must not be taken for this set's own.
@@ -150,7 +147,12 @@ class OpenSet:
         self._check_spaces(model)
         if not all(map(self.stored.has_trace, {slot.address for slot in model.pending})):
             raise BusyError(f"{self.title} was interrupted in a folder of another host, which must roll it back.")
-        return Job(self.stored, self.below, Contents(self.stored), check_lease).roll_back(model.pending)
+        left = Job(self.stored, self.below, Contents(self.stored), check_lease).roll_back(model.pending)
+        return [f"{self.title} was interrupted. It is rolled back, but for {path}, which has changed." for path in left]
+
+    def _warn(self, problems: Sequence[str]) -> None:
+        for problem in problems:
+            log.warning("%s", problem)
 
     def _discard(self) -> None:
         def decide(model: Model) -> list[Event]:

@@ -9,7 +9,7 @@ from echo_storage.spaces.planning import read_when_needed
 from echo_storage.spaces.sets.contents import Contents
 from echo_storage.spaces.sets.spans import Slot, Span
 from echo_storage.spaces.space import Space
-from echo_storage.spaces.states import State, is_file, is_folder
+from echo_storage.spaces.states import State, changes_mode, is_file, is_folder
 from echo_storage.spaces.steps import Expect, Expected, MakeFolder, Move, Put, Remove, Step
 
 Plan = Mapping[Slot, Span]
@@ -80,7 +80,7 @@ def _put(space: Space, key: str, replaced: State | None, new: State, contents: C
         key,
         read_when_needed(functools.partial(contents.open, space, key, new)),
         _expected(replaced),
-        mode=None if replaced else mode,
+        mode=mode if replaced is None or changes_mode(replaced, new) else None,
         growth=new.size - (replaced.size if replaced else 0),
         restores=True,
     )

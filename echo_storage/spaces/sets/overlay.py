@@ -68,7 +68,7 @@ class Overlay:
         return self._present_below[key] > 0
 
     def covers(self, key: str) -> bool:
-        """Whether a change above a key hides all that is live at it: a file of the draft's, or a link that it removed."""
+        """Whether a change above a key hides what is live at it: a file of the draft's, or a removed link."""
         for folder in folders_above(key):
             span = self.spans.get(folder)
             if span and (is_file(span.after) or (span.before and span.before.kind in ("link", "other"))):

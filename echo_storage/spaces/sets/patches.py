@@ -37,6 +37,9 @@ def _patch(space: Space, key: str, span: Span, contents: Contents) -> str:
     summary = summary_note(_summary(span.before), _summary(span.after))
     if any(_is_entry(state) and not is_file(state) for state in span):
         return summary
+    before, after = span
+    if before and after and before.sha256 == after.sha256:
+        return f"Mode {before.mode:o} became {after.mode:o}.\n"
     try:
         old, new = (_content(space, key, state, contents) for state in span)
     except NotFoundError:

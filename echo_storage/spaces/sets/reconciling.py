@@ -9,7 +9,7 @@ from echo_storage.spaces.keys import folders_above
 from echo_storage.spaces.sets.contents import Contents
 from echo_storage.spaces.sets.spans import Slot, Span
 from echo_storage.spaces.space import Space
-from echo_storage.spaces.states import FOLDER, State, is_file, is_folder, same, state_at
+from echo_storage.spaces.states import FOLDER, State, changes_mode, is_file, is_folder, same, state_at
 from echo_storage.text.documents import format_of
 from echo_storage.text.media import extension
 from echo_storage.text.merging import MAX_MERGE_BYTES, merge
@@ -40,7 +40,8 @@ class Reconciliation:
         found = state = self._look(slot)
         for span in spans:
             if same(state, span.before):
-                found = _identified(found, span.before) if state is found else found
+                if state is found:
+                    found = _as_known(found, span)
                 state = span.after
             elif same(state, span.after):
                 continue
@@ -122,6 +123,8 @@ class Reconciliation:
         return self._found[slot]
 
 
-def _identified(found: State | None, known: State | None) -> State | None:
-    """What is there, with the stamp by which the set knows it, if it is a link that was moved."""
-    return found._replace(stamp=known.stamp) if found and known else found
+def _as_known(found: State | None, span: Span) -> State | None:
+    """What is there, with what only the set knows: a moved link's stamp, or a mode that is to change."""
+    if found is None or span.before is None:
+        return found
+    return found._replace(stamp=span.before.stamp, mode=span.before.mode if changes_mode(*span) else None)

@@ -7,11 +7,9 @@ from echo_storage.layout import Layout
 from echo_storage.retention import Candidate, SweepReport, combine, evict, is_disk_full
 from echo_storage.spaces import folders
 from echo_storage.spaces.keys import name_of
-from echo_storage.spaces.kinds import OrgSpace
-from echo_storage.spaces.opening import open_space
 from echo_storage.spaces.sets.journal import Event
 from echo_storage.spaces.sets.model import Model
-from echo_storage.spaces.sets.open_set import OpenSet
+from echo_storage.spaces.sets.reopening import reopen
 from echo_storage.spaces.sets.stored import SET_ID, SetKey, StoredSet
 from echo_storage.spaces.sweeping import listed, owners, spaces_volumes, subfolders
 from echo_storage.units import DAY, MB, limit
@@ -62,7 +60,7 @@ def _sweep_records(
         seen[key] = None
         try:
             if stored.current().pending is not None and not dry_run:
-                problems += _recover(stored)
+                problems += reopen(stored).recover()
             model = stored.current()
         except BusyError:
             touched_within[key.parent] = float("inf")
@@ -100,26 +98,6 @@ def _expire(stored: StoredSet, events: int) -> None:
         if not is_disk_full(error):  # Then there is no room to tell writers, and none for them to write.
             raise
     stored.remove()
-
-
-def _recover(stored: StoredSet) -> list[str]:
-    """Roll back without a router: the logs of the set and of those that it is nested in say where its spaces are."""
-    layout = stored.layout
-    chain = [stored]
-    while chain[0].key.parent.id:
-        chain.insert(0, StoredSet(layout, chain[0].key.parent))
-    known = {address: space for each in chain for address, space in each.current().spaces.items()}
-    spaces = []
-    for address, (name, directory) in known.items():
-        spaces.append(open_space(layout, OrgSpace(name, writable=True, directory=directory), address))
-    opened = None
-    for each in chain:
-        opened = OpenSet(each, opened.spaces if opened else spaces, opened)
-    assert opened
-    left = opened.recover()
-    return [
-        f"{stored.title} was interrupted, and is rolled back but for {path}, which has changed since." for path in left
-    ]
 
 
 def _sweep_contents(

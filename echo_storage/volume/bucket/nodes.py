@@ -28,9 +28,10 @@ def folder_entry(key: str) -> Entry:
 class ObjectNode(Node):
     """A file or folder of a walk. `fetched` has its bytes while they are read ahead."""
 
-    __slots__ = ("_entry", "_volume", "fetched", "key", "kind", "name")
+    __slots__ = ("_entry", "_volume", "etag", "fetched", "key", "kind", "name")
 
-    def __init__(self, volume: Volume, entry: Entry) -> None:
+    def __init__(self, volume: Volume, entry: Entry, etag: str) -> None:
+        self.etag = etag
         self._volume = volume
         self._entry = entry
         self.key = entry.key

@@ -169,7 +169,8 @@ class ObjectVolume(Volume):
             raise self._not_a_folder(key)
 
         def visit(folder: str) -> Iterator[Node]:
-            nodes: builtins.list[Node] = [ObjectNode(self, entry) for entry in entries_by_folder.pop(folder, ())]
+            etags = entries_by_folder.pop(folder, {})
+            nodes: builtins.list[Node] = [ObjectNode(self, entry, etag) for entry, etag in etags.items()]
             if select:
                 nodes = select(folder, nodes)
             for node in sorted(nodes, key=walk_order):
@@ -330,18 +331,18 @@ class ObjectVolume(Volume):
         with ThreadPoolExecutor(AT_ONCE) as pool:
             return builtins.list(itertools.compress(names, pool.map(is_real, names)))
 
-    def _entries_by_folder(self, top: str) -> dict[str, set[Entry]]:
-        """All that is below a folder, from one flat listing."""
-        entries = collections.defaultdict[str, set[Entry]](set)
+    def _entries_by_folder(self, top: str) -> dict[str, dict[Entry, str]]:
+        """All that is below a folder, with each file's ETag, from one flat listing."""
+        entries = collections.defaultdict[str, dict[Entry, str]](dict)
         for page in listing.pages(self._client, self._path(top)):
             for inner, meta in page.items():
                 key = join(top, inner)
                 folder = parent_of(key)
                 siblings = entries[folder]  # Even a key that is not shown makes its folder exist.
                 if _is_shown(name_of(key), meta):
-                    siblings.add(file_entry(key, meta))
+                    siblings[file_entry(key, meta)] = meta.etag
                 while folder != top and folder_entry(folder) not in entries[parent_of(folder)]:
-                    entries[parent_of(folder)].add(folder_entry(folder))
+                    entries[parent_of(folder)][folder_entry(folder)] = ""
                     folder = parent_of(folder)
         return entries
 
