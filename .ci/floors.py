@@ -30,7 +30,8 @@ def requirements_of(extras: set[str]) -> list[str]:
 
 ENVIRONMENTS = [
     Environment(
-        requirements=PROJECT["dependencies"] + requirements_of(EXTRAS.keys() - DEVELOPMENT_EXTRAS - {"deepagents", "ocr"}),
+        requirements=PROJECT["dependencies"]
+        + requirements_of(EXTRAS.keys() - DEVELOPMENT_EXTRAS - {"deepagents", "ocr"}),
         # The oldest langchain and openai-agents allow newer versions of the last three than they work with.
         others=["langchain", "pandas", "langgraph-checkpoint<4", "langgraph-prebuilt<1.0.2", "openai<2.7"],
         tests=[

@@ -51,7 +51,8 @@ class ChangeSet(SpaceRouter):
         self._layout = parent.layout
         self._agent = parent.agent
         self._user = parent.user
-        self._set = OpenSet(stored, parent._routes.spaces, parent._set if isinstance(parent, ChangeSet) else None)
+        outer = parent._set if isinstance(parent, ChangeSet) else None
+        self._set: OpenSet = OpenSet(stored, parent._routes.spaces, outer)
         self._routes = Routes(self._set.spaces)
         self._name = self._set.model().name
 

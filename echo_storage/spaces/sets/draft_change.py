@@ -123,7 +123,7 @@ class DraftChange:
         entries = [source]
         for entry in entries:  # The list grows as folders are opened.
             if entry.kind == "folder":
-                entries += self.view.list(entry.key)
+                entries += self.view.entries(entry.key)
             elif entry.kind != "file":
                 raise self.view.lower.wrong_kind(entry.key, entry.kind)
         for entry in entries:

@@ -50,7 +50,7 @@ class DraftView:
             raise self.lower.wrong_kind(key, entry.kind)
         return self.lower, key
 
-    def list(self, key: str) -> list[Entry]:
+    def entries(self, key: str) -> list[Entry]:
         if not self.overlay.concerns(key):
             return self.lower.list(key)
         self.require_folder(key)
@@ -86,11 +86,11 @@ class DraftView:
         below = self.lower.stat(key)
         return below is not None and below.kind == "folder"
 
-    def changed_entries(self, folder: str) -> "list[Entry]":
+    def changed_entries(self, folder: str) -> list[Entry]:
         entries = map(self.stat, tuple(self.overlay.children.get(folder, ())))
         return [entry for entry in entries if entry]
 
-    def _entries(self, folder: str) -> "list[Entry]":
+    def _entries(self, folder: str) -> list[Entry]:
         changed = self.overlay.children.get(folder, ())
         live = []
         if self.has_live_folder(folder):

@@ -57,7 +57,7 @@ class DraftVolume(Volume):
 
     def list(self, key: str = "") -> builtins.list[Entry]:
         try:
-            return [self._relative(entry) for entry in self._view().list(self._full(key))]
+            return [self._relative(entry) for entry in self._view().entries(self._full(key))]
         except NotFoundError:
             if key:
                 raise
@@ -132,7 +132,7 @@ class DraftVolume(Volume):
 
         def attempt(change: DraftChange) -> None:
             entry = change.existing(full)
-            if entry.kind == "folder" and change.view.list(full):
+            if entry.kind == "folder" and change.view.entries(full):
                 raise self.not_empty(key)
             old = change.snapshot(entry, key) if entry.kind == "file" else None
             change.set(full, old.state if old else change.state_of(entry), None)
