@@ -1,4 +1,4 @@
-"""Spaces as a deepagents backend."""
+"""Spaces as a deepagents backend, with or without commands."""
 
 import base64
 import contextlib
@@ -15,6 +15,10 @@ from echo_storage.errors import (
     StorageError,
     needing,
 )
+from echo_storage.names import digest
+from echo_storage.running import Sandbox, check_runner
+from echo_storage.running.caps import Cap
+from echo_storage.running.commands import Command, run, shell
 from echo_storage.spaces import AgentSpace, FileCard, FileInfo, SpaceRouter
 from echo_storage.spaces.cards import announce
 from echo_storage.spaces.paths import fold, split_path
@@ -28,7 +32,7 @@ with needing("deepagents"):
     from deepagents.backends import protocol
     from deepagents.backends.utils import _get_backend_read_file_type, normalize_read_bounds
 
-__all__ = ["SpaceBackend", "private_space"]
+__all__ = ["SandboxBackend", "SpaceBackend", "private_space"]
 
 _PRIVATE_SPACE = "deepagents"
 # Where its middleware writes.
@@ -36,6 +40,7 @@ _PRIVATE_FOLDERS = {"conversation_history", "large_tool_results"}
 _BLOBS_FOLDER = "blobs"
 
 _MAX_BYTES = 20 * MB
+_MAX_SANDBOX_MEDIA_BYTES = 512_000  # What deepagents asks of every sandbox.
 _MAX_MATCHES = 10_000
 _MAX_UNREAD_NAMED = 10
 _ERROR_CODES = {
@@ -299,10 +304,13 @@ class SpaceBackend(protocol.BackendProtocol):
             files = self._router_for(path)
             return work(files)
         except StorageError as error:
-            message = str(error)
+            message = self._explain(error)
             if files is self.private:
                 message = message.replace(f"/{_PRIVATE_SPACE}/", "/")
             return failure(message)
+
+    def _explain(self, error: StorageError) -> str:
+        return str(error)
 
     def _router_for(self, path: str) -> SpaceRouter:
         names = split_path(path)
@@ -343,6 +351,112 @@ class SpaceBackend(protocol.BackendProtocol):
     def _announce(self, files: SpaceRouter, info: FileInfo) -> None:
         if self._on_card and files is not self.private:
             announce(self._on_card, files.download(info))
+
+
+class SandboxBackend(SpaceBackend, protocol.SandboxBackendProtocol):
+    """A `SpaceBackend` that also runs commands, so that deepagents offers its `execute` tool.
+
+    Its results take the form that deepagents expects of a sandbox. An image or a PDF is read up to 500 KB.
+
+    Args:
+        files: The spaces of one agent and user.
+        runner: The sandbox that commands run in.
+        on_card: Called with a card for each file that the model writes or edits, and for the first 20 that a command
+            writes.
+        exact_paths: Whether to refuse every spelling of a path but the full one.
+
+    Raises:
+        ConfigError: `runner` is no `Sandbox`, or a space is named like a system folder.
+    """
+
+    def __init__(
+        self,
+        files: SpaceRouter,
+        runner: Sandbox,
+        *,
+        on_card: Callable[[FileCard], object] | None = None,
+        exact_paths: bool = False,
+    ) -> None:
+        check_runner(runner, files)
+        super().__init__(files, on_card=on_card, exact_paths=exact_paths)
+        self._runner = runner
+
+    @property
+    def id(self) -> str:
+        """A name that is the same for every backend of this agent and user."""
+        return "echo-storage-" + digest(self._files.agent, self._files.user or "")
+
+    def execute(self, command: str, *, timeout: int | None = None) -> protocol.ExecuteResponse:
+        """Run a shell command with the spaces at their virtual paths, and keep what it changes in them.
+
+        Args:
+            command: The command, for bash. It starts in the agent's space.
+            timeout: Seconds after which to stop it, up to the sandbox's own timeout. None or 0 means that one.
+
+        Returns:
+            The output and the exit code. If the command was stopped or its changes could not be kept, the output
+            ends with the reason, and the code is 124 after a timeout and 1 otherwise.
+        """
+        try:
+            outcome = run(self._runner, self._files, Command(shell(command), timeout or None))
+        except StorageError as error:
+            return protocol.ExecuteResponse(str(error), exit_code=1)
+        if self._on_card:
+            for card in outcome.cards(self._files):
+                announce(self._on_card, card)
+        output = "\n".join(filter(None, [outcome.stdout, *outcome.problems()]))
+        if outcome.cap is Cap.TIME:
+            return protocol.ExecuteResponse(output, exit_code=124)
+        exit_code = 1 if outcome.error else outcome.exit_code
+        return protocol.ExecuteResponse(output, exit_code, truncated=outcome.cap is Cap.OUTPUT)
+
+    def read(self, file_path: str, offset: int = 0, limit: int = 2000) -> protocol.ReadResult:
+        """Read a file. Workbooks and Word files read as text.
+
+        Args:
+            file_path: The file.
+            offset: How many lines to skip.
+            limit: The most lines to give.
+
+        Returns:
+            The lines, without the last one's line end. For an image or a PDF of up to 500 KB, all of it in base64.
+        """
+        result = super().read(file_path, offset, limit)
+        data = result.file_data
+        if data is None:
+            return result
+        if data["encoding"] != "base64":
+            data["content"] = data["content"].removesuffix("\n")
+        elif len(base64.b64decode(data["content"])) > _MAX_SANDBOX_MEDIA_BYTES:
+            problem = f"Binary file exceeds maximum preview size of {_MAX_SANDBOX_MEDIA_BYTES} bytes"
+            return protocol.ReadResult(error=f"File '{file_path}': {problem}")
+        return result
+
+    def _entry(self, files: SpaceRouter, info: FileInfo) -> protocol.FileInfo:
+        entry = super()._entry(files, info)
+        entry["path"] = entry["path"].removesuffix("/")
+        return entry
+
+    def _upload(self, path: str, data: bytes) -> protocol.FileUploadResponse:
+        if not path.startswith("/"):
+            return protocol.FileUploadResponse(path, error=protocol.INVALID_PATH)
+        return super()._upload(path, data)
+
+    def _download(self, path: str) -> protocol.FileDownloadResponse:
+        if not path.startswith("/"):
+            return protocol.FileDownloadResponse(path, error=protocol.INVALID_PATH)
+        return super()._download(path)
+
+    def _explain(self, error: StorageError) -> str:
+        """Lead with the words by which deepagents knows a sandbox's errors."""
+        message = str(error)
+        if isinstance(error, NotFoundError):
+            return f"File not found. {message}"
+        if message.startswith("The text to replace is not in"):
+            return f"String not found. {message}"
+        if message.startswith("The text to replace occurs more than once"):
+            return f"Multiple occurrences. {message}"
+        return message
 
 
 def _is_one_file(files: SpaceRouter, path: str, entries: Sequence[FileInfo]) -> bool:

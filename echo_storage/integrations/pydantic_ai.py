@@ -1,4 +1,4 @@
-"""A toolbox as a pydantic-ai toolset."""
+"""A toolbox as a pydantic-ai toolset, and spaces as its workspace."""
 
 import asyncio
 import dataclasses
@@ -6,6 +6,7 @@ from typing import Any
 
 from echo_storage.errors import InvalidArgumentError, needing
 from echo_storage.integrations.pictures import picture_of
+from echo_storage.integrations.pydantic_ai_workspace import SpaceWorkspace
 from echo_storage.tools import Toolbox, ToolSpec
 from echo_storage.tools.declaration import as_mapping
 
@@ -13,7 +14,7 @@ with needing("pydantic-ai"):
     from pydantic_ai import BinaryContent, FunctionToolset, RunContext, Tool, ToolReturn, ToolsetTool
     from pydantic_ai.exceptions import ToolFailed
 
-__all__ = ["as_toolset"]
+__all__ = ["SpaceWorkspace", "as_toolset"]
 
 # The key under which arguments that are no JSON object reach the tool. No real argument has a space in its name.
 _MALFORMED = "malformed arguments"

@@ -7,6 +7,7 @@ import attrs
 from echo_storage.errors import ConfigError, quoted
 from echo_storage.tools import (
     editing,
+    executing,
     listing,
     moving,
     outlining,
@@ -35,6 +36,7 @@ TOOLS = (
     moving.delete_folder,
     versions.diff_file,
     versions.revert_file,
+    executing.execute,
     spilled.read_spill,
     reports.artifact_create,
     reports.artifact_append,
