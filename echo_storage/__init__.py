@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from echo_storage.layout import Layout, Problem, Usage
     from echo_storage.migration import CopyReport, copy_to_bucket
     from echo_storage.retention import SweepReport, SweepReports
+    from echo_storage.running import Sandbox
     from echo_storage.spaces import (
         AgentSpace,
         Applied,
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
         format_attachments,
         parse_attachments,
     )
+    from echo_storage.spaces.checkout.checkout import Checkout
     from echo_storage.spaces.sets.change_set import ChangeSet, SetChanges
     from echo_storage.spill import Page, Spill, SpillStore
     from echo_storage.state.audit import AuditLog, AuditRecords
@@ -85,6 +87,7 @@ __all__ = [
     "Change",
     "ChangeSet",
     "Chat",
+    "Checkout",
     "Checkpoint",
     "CheckpointStore",
     "Config",
@@ -125,6 +128,7 @@ __all__ = [
     "Problem",
     "Recollection",
     "Restore",
+    "Sandbox",
     "Section",
     "Service",
     "SessionStore",
@@ -180,6 +184,7 @@ _MODULES = {
     "layout": ["Layout", "Problem", "Usage"],
     "migration": ["CopyReport", "copy_to_bucket"],
     "retention": ["SweepReport", "SweepReports"],
+    "running": ["Sandbox"],
     "spaces": [
         "AgentSpace",
         "Applied",
@@ -197,6 +202,7 @@ _MODULES = {
         "format_attachments",
         "parse_attachments",
     ],
+    "spaces.checkout.checkout": ["Checkout"],
     "spaces.sets.change_set": ["ChangeSet", "SetChanges"],
     "spill": ["Page", "Spill", "SpillStore"],
     "state.audit": ["AuditLog", "AuditRecords"],
