@@ -63,11 +63,13 @@ def altered(document, part, change):
     return zipped(parts | {part: change(parts[part].decode())})
 
 
-def ods(rows):
+def ods(rows, styles=""):
     urn = "urn:oasis:names:tc:opendocument:xmlns"
-    spaces = " ".join(f'xmlns:{name}="{urn}:{name}:1.0"' for name in ("office", "table", "text"))
+    spaces = " ".join(f'xmlns:{name}="{urn}:{name}:1.0"' for name in ("office", "table", "text", "style"))
+    spaces += f' xmlns:number="{urn}:datastyle:1.0" xmlns:draw="{urn}:drawing:1.0" xmlns:calcext="urn:calcext"'
+    spaces += ' xmlns:xlink="http://www.w3.org/1999/xlink"'
     table = f'<office:spreadsheet><table:table table:name="销售">{rows}</table:table></office:spreadsheet>'
-    body = f"<office:body>{table}</office:body>"
+    body = f"<office:automatic-styles>{styles}</office:automatic-styles><office:body>{table}</office:body>"
     return zipped(
         {
             "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
@@ -115,6 +117,10 @@ def pdf(*pages):
             f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 300 200]/Resources{font}/Contents {len(objects) + 2} 0 R>>"
         )
         objects.append(f"<</Length {len(shown)}>>\nstream\n{shown}\nendstream")
+    return pdf_of(*objects)
+
+
+def pdf_of(*objects):
     body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, each in enumerate(objects, 1):
         table += f"{len(body):010} 00000 n \n"

@@ -55,7 +55,7 @@ def _format_of(space: Space, stream: IO[bytes], key: str, rendered: bool) -> For
         return kind
     stream.seek(0)
     head = stream.read(formats.HEAD_BYTES)
-    if getattr(space.config.text, "ocr", False) and formats.is_picture(head):
+    if space.config.text.ocr and formats.is_picture(head):
         return formats.PICTURE
     return formats.source_format_of(head, extension(key)) if rendered else None
 
@@ -70,7 +70,7 @@ def _converted(
         with contextlib.suppress(NotTextError, MissingExtraError, BackendError):
             return conversions.open(stream, kind, name, sha256)
         return None
-    may_be_scanned = getattr(space.config.text, "ocr", False) and kind in formats.SCANNABLE
+    may_be_scanned = space.config.text.ocr and kind in formats.SCANNABLE
     if may_be_scanned and not recognise and (recognised := conversions.recognised(sha256)):
         return recognised
     if kind != formats.PICTURE:

@@ -9,6 +9,7 @@ from echo_storage.text.documents import tables
 from echo_storage.text.documents.converted import write_index
 from echo_storage.text.documents.formats import Refusal
 from echo_storage.text.documents.model import Block, Heading, Mark, Row
+from echo_storage.text.documents.radicals import usual_characters
 from echo_storage.text.paging import LineIndex
 from echo_storage.text.sections import OutlineBuilder
 from echo_storage.units import MB, human_size
@@ -31,7 +32,7 @@ def write_text(blocks: Iterable[Block], output: IO[bytes], *, has_headings: bool
         if isinstance(block, Heading):
             counts[block.kind] += 1
             title, line = _title_and_line(block, counts[block.kind])
-            outline.open(title, block.kind, block.level, lines.count + 1, hidden=block.hidden)
+            outline.open(usual_characters(title), block.kind, block.level, lines.count + 1, hidden=block.hidden)
             lines.add(line)
             continue
         if isinstance(block, Row):
@@ -82,7 +83,7 @@ class _Lines:
             self.flush()
 
     def flush(self) -> None:
-        data = "\n".join([*self._batch, ""]).encode(errors="replace")
+        data = usual_characters("\n".join([*self._batch, ""])).encode(errors="replace")
         self._batch.clear()
         self._characters = 0
         self._output.write(data)

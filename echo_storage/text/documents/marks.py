@@ -17,11 +17,20 @@ def hidden(text: str) -> str:
     return _around("hidden", text)
 
 
+def doubtful(text: str) -> str:
+    return _around("maybe garbled", text)
+
+
+def raised(text: str) -> str:
+    """A power keeps its meaning. Other raised text, such as the end of 1st, needs no mark."""
+    return "^" + text if text[:1].isdigit() else text
+
+
 def comment(text: str, *, author: str = "", on: str = "") -> str:
     """`on` is what the comment is about, such as a cell's address or a few quoted words."""
     label = "Comment"
-    if author:
-        label += f" by {author}"
+    if author.strip():
+        label += f" by {author.strip()}"
     if on:
         label += f" on {on}"
     return labelled(label, text)

@@ -1,6 +1,7 @@
 """The facts of an OpenDocument workbook's sheets."""
 
 import posixpath
+import re
 import zipfile
 from collections.abc import Iterator
 from typing import IO
@@ -20,6 +21,8 @@ _STYLE = _URN % "style"
 _NUMBER = _URN % "datastyle"
 _LINK = "{http://www.w3.org/1999/xlink}href"
 _SPELLED = {"tab": "\t", "line-break": "\n"}
+_RAISED = re.compile(r"super|[1-9]")
+_LINK_FORMULA = re.compile(r'=HYPERLINK\("([^"#][^"]*)"[;)]')
 _MOST_DIGITS = 30
 
 
@@ -55,6 +58,7 @@ class _Styles:
     def __init__(self) -> None:
         self._formats: dict[str, str] = {}
         self._styles: dict[str, CellStyle] = {}
+        self.raised: set[str] = set()
 
     def __getitem__(self, name: str) -> CellStyle:
         return self._styles.get(name, PLAIN)
@@ -67,8 +71,11 @@ class _Styles:
             self._formats[each.get(_STYLE + "name")] = named or "".join(_format_codes(each))
         for each in root.iter(_STYLE + "style"):
             style = self[each.get(_STYLE + "parent-style-name")]
-            for font in each.iterfind(f"{_STYLE}text-properties[@{_STYLE}text-line-through-style]"):
-                style = style._replace(struck=font.get(_STYLE + "text-line-through-style") != "none")
+            for font in each.iterfind(_STYLE + "text-properties"):
+                if line := font.get(_STYLE + "text-line-through-style") or font.get(_STYLE + "text-line-through-type"):
+                    style = style._replace(struck=line != "none")
+                if _RAISED.match(font.get(_STYLE + "text-position", "")):
+                    self.raised.add(each.get(_STYLE + "name"))
             if (code := self._formats.get(each.get(_STYLE + "data-style-name"))) is not None:
                 style = style._replace(number_format=code if number_formats.is_telling(code) else "")
             self._styles[each.get(_STYLE + "name")] = style
@@ -148,6 +155,8 @@ class _Sheet:
             facts.styles.setdefault(row, {})[column] = style
         if formula := cell.get(_TABLE + "formula"):
             self._formulas.setdefault(row, {})[column] = formula.partition("=")[2]
+            if link := _LINK_FORMULA.search(formula):
+                facts.links.setdefault(row, {})[column] = link[1]
         height = integer(cell.get(_TABLE + "number-rows-spanned"), 1)
         width = integer(cell.get(_TABLE + "number-columns-spanned"), 1)
         if height > 1 or width > 1:
@@ -165,13 +174,18 @@ class _Sheet:
                 facts.links.setdefault(row, {})[column] = link.get(_LINK)
         shapes_before = len(facts.before)
         self.add_shapes(cell)
-        has_struck_words = any(self._is_struck(span) for span in cell.iterfind(f"{_TEXT}p//{_TEXT}span"))
+        has_marked_words = any(
+            self._is_struck(span) or self._is_raised(span) for span in cell.iterfind(f"{_TEXT}p//{_TEXT}span")
+        )
         # calamine takes the words of a shape that is anchored to a cell for the cell's own.
-        if (has_struck_words or len(facts.before) > shapes_before) and cell.get(_OFFICE + "value-type") == "string":
+        if (has_marked_words or len(facts.before) > shapes_before) and cell.get(_OFFICE + "value-type") == "string":
             facts.texts.setdefault(row, {})[column] = "\n".join(map(self._words, cell.iterfind(_TEXT + "p")))
 
     def _is_struck(self, element: Element) -> bool:
         return self._styles[element.get(_TEXT + "style-name")].struck
+
+    def _is_raised(self, element: Element) -> bool:
+        return element.get(_TEXT + "style-name") in self._styles.raised
 
     def _words(self, element: Element) -> str:
         name = name_of(element)
@@ -179,6 +193,8 @@ class _Sheet:
             return " " * min(integer(element.get(_TEXT + "c"), 1), MAX_COLUMNS)
         inside = (self._words(child) + (child.tail or "") for child in element)
         text = _SPELLED.get(name) or (element.text or "") + "".join(inside)
+        if self._is_raised(element):
+            text = marks.raised(text)
         return marks.struck(text) if self._is_struck(element) else text
 
 

@@ -1,7 +1,8 @@
 """The job that turns a document into text: it chooses the reader, and lays out what that yields."""
 
+import functools
 import importlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
 from echo_storage.text.documents import formats
@@ -28,7 +29,21 @@ def work(inputs: Sequence[IO[bytes]], request: Mapping[str, Any], output: IO[byt
         kind = _compound_format(source)
     source.seek(0)
     read: Reader = importlib.import_module(f"{__package__}.{kind.reader}").read
+    if request.get("ocr"):
+        read = functools.partial(_with_ocr, read, kind)
     write_text(read(source), output, has_headings=kind.has_headings)
+
+
+def _with_ocr(read: Callable[..., Iterable[Block]], kind: Format, source: IO[bytes]) -> Iterator[Block]:
+    from echo_storage.text.documents import pictures
+
+    recogniser = pictures.Recogniser()
+    try:
+        yield from read(source, recogniser) if kind in (formats.PAGES, formats.PICTURE) else read(source)
+    except Refusal as refusal:
+        if not refusal.ocr_helps or kind != formats.WORD:
+            raise
+        yield from pictures.read_pasted(source, recogniser)
 
 
 def _compound_format(source: IO[bytes]) -> Format:

@@ -123,12 +123,13 @@ def _rewrite_runs(xml: bytes) -> bytes:
 
 
 def _run(run: re.Match[bytes]) -> bytes:
-    opening, text = run.groups()
-    if b'"superscript"' in opening and text[:1].isdigit():
-        text = b"^" + text
+    opening = run[1]
+    text = run[2].decode(errors="replace")
+    if b'"superscript"' in opening:
+        text = marks.raised(text)
     if _STRIKE.search(opening):
-        text = marks.struck(text.decode(errors="replace")).encode()
-    return opening + text
+        text = marks.struck(text)
+    return opening + text.encode()
 
 
 def whole_rows(book: zipfile.ZipFile, name: str) -> Iterator[bytes]:

@@ -28,6 +28,8 @@ _CHART = 5
 _PICTURE = 8
 _COMMENT = 25
 
+_SUPERSCRIPT = 1
+
 
 def read_facts(source: IO[bytes]) -> dict[str, SheetFacts]:
     data = source.read()
@@ -73,7 +75,7 @@ def _sheet_facts(book: Any, sheet: Any, styles: list[CellStyle]) -> SheetFacts:
                 error = xlrd.error_text_from_code.get(sheet.cell_value(row, column), "#N/A")
                 facts.texts.setdefault(row + 1, {})[column] = error
     for (row, column), runs in sheet.rich_text_runlist_map.items():
-        _add_struck_runs(facts, book, sheet, row, column, runs)
+        _add_runs(facts, book, sheet, row, column, runs)
     for (row, column), note in sheet.cell_note_map.items():
         facts.add_comment(row + 1, column, marks.comment(note.text.removeprefix(f"{note.author}:"), author=note.author))
     for link in sheet.hyperlink_list:
@@ -83,15 +85,15 @@ def _sheet_facts(book: Any, sheet: Any, styles: list[CellStyle]) -> SheetFacts:
     return facts
 
 
-def _add_struck_runs(
-    facts: SheetFacts, book: Any, sheet: Any, row: int, column: int, runs: list[tuple[int, int]]
-) -> None:
+def _add_runs(facts: SheetFacts, book: Any, sheet: Any, row: int, column: int, runs: list[tuple[int, int]]) -> None:
     """Each run is where a font starts in the cell's text. Before the first, the cell's own font holds."""
     text = sheet.cell_value(row, column)
     own_font = book.xf_list[sheet.cell_xf_index(row, column)].font_index
     pieces = []
     for (start, font), (end, _) in itertools.pairwise([(0, own_font), *runs, (len(text), 0)]):
-        pieces.append(marks.struck(text[start:end]) if _is_struck(book, font) else text[start:end])
+        is_raised = font < len(book.font_list) and book.font_list[font].escapement == _SUPERSCRIPT
+        piece = marks.raised(text[start:end]) if is_raised else text[start:end]
+        pieces.append(marks.struck(piece) if _is_struck(book, font) else piece)
     if (marked := "".join(pieces)) != text:
         facts.texts.setdefault(row + 1, {})[column] = marked
         facts.styles.get(row + 1, {}).pop(column, None)
