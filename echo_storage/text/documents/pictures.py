@@ -16,7 +16,8 @@ SECONDS = 90.0  # No picture is begun after this, so that what has been recognis
 _OUT_OF_TIME = "[A scanned image, which there was no time to recognise. Ask for these pages as a file of their own]"
 _NO_WORDS = "holds only pictures, in which no text was recognised. It needs a model that sees."
 _PICTURE_PART = re.compile(r"word/media/\D*(\d*)\.(?:png|jpe?g|tiff?|bmp|gif)", re.IGNORECASE)
-_THREADS = 4
+_THREADS = 4  # Each one's stack counts against the cap on memory.
+_SMALLEST_SIDE = 160  # Smaller pictures are enlarged. The default would make a strip cost more than a page.
 
 
 class _Words(NamedTuple):
@@ -48,12 +49,17 @@ class Recogniser:
 
     @functools.cached_property
     def _engine(self) -> Any:
-        import onnxruntime  # noqa: F401 - RapidOCR would not say which module is missing.
+        import onnxruntime
         from rapidocr import RapidOCR
 
-        # Each thread's stack counts against the cap on memory.
-        threads = {"EngineConfig.onnxruntime.intra_op_num_threads": min(os.cpu_count() or 1, _THREADS)}
-        return RapidOCR(params={"Global.log_level": "error", **threads})
+        onnxruntime.disable_telemetry_events()
+        return RapidOCR(
+            params={
+                "Global.log_level": "error",
+                "Det.limit_side_len": _SMALLEST_SIDE,
+                "EngineConfig.onnxruntime.intra_op_num_threads": min(os.cpu_count() or 1, _THREADS),
+            }
+        )
 
 
 def read(source: IO[bytes], recogniser: Recogniser) -> Iterator[Block]:
