@@ -19,6 +19,7 @@ from echo_storage.running.sandbox import Sandbox, is_environment
 from echo_storage.running.system import SCRATCH_FOLDERS, environment, system_options
 from echo_storage.spaces import SpaceRouter
 from echo_storage.spaces.checkout.limits import max_written_bytes
+from echo_storage.spaces.checkout.overlay import NoOverlayError
 from echo_storage.spaces.checkout.returning import collect
 from echo_storage.spaces.checkout.stage import Stage
 from echo_storage.spaces.sets.offering import bring_in
@@ -62,7 +63,7 @@ def run(sandbox: Sandbox, files: SpaceRouter, command: Command) -> Outcome:
     if sandbox._bubblewrap.has_overlays:
         try:
             return _run(sandbox, files, command, overlays=True)
-        except StartError as error:  # Not every file system can be a layer.
+        except (StartError, NoOverlayError) as error:  # Not every file system can be a layer.
             log.info("The sandbox cannot use overlays here, so it copies the files: %s", error)
     try:
         return _run(sandbox, files, command, overlays=False)

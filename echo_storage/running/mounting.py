@@ -8,7 +8,7 @@ from pathlib import Path
 from echo_storage.errors import BackendError, NotFoundError
 from echo_storage.layout import Layout
 from echo_storage.spaces.checkout.copying import Copy
-from echo_storage.spaces.checkout.layers import layers_of
+from echo_storage.spaces.checkout.layers import Layers
 from echo_storage.spaces.checkout.mirror import mirrored
 from echo_storage.spaces.checkout.overlay import Overlay
 from echo_storage.spaces.checkout.protected import Protected, find_protected
@@ -40,7 +40,7 @@ class Mounts:
 
     def add(self, space: Space, *, writable: bool) -> None:
         space.check_readable("")
-        layers = layers_of(space)
+        layers = Layers(space)
         if isinstance(layers.live, LocalVolume):
             live = layers.live
         else:

@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from echo_storage import import_path
 from echo_storage.errors import ConfigError
@@ -45,8 +46,13 @@ _PYTHON_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg")
 _CONDA_PARTS = ("etc/fonts", "fonts", "libexec", "share", "ssl")
 
 
+class _Python(NamedTuple):
+    paths: Sequence[str]  # All that it needs to run.
+    libraries: Sequence[str]  # The folders among them that it would not find by itself.
+
+
 def check_space_names(spaces: Sequence[Space], read_only: Sequence[Path]) -> None:
-    shown = [*_python_paths(), *map(str, read_only)]
+    shown = [*_python().paths, *map(str, read_only)]
     for space in spaces:
         top = f"/{space.name}"
         is_in_the_way = not _is_at_its_own_path(space) and any(_is_within(path, top) for path in shown)
@@ -58,31 +64,29 @@ def system_options(layout: Layout, spaces: Sequence[Space], read_only: Sequence[
     """bubblewrap's options for all that is shown read-only, with the agent's own data masked inside it."""
     links = [path for path in _PROGRAMS if os.path.islink(path)]
     options = [word for path in links for word in ("--symlink", os.readlink(path), path)]
-
-    private = _outermost(_private_paths(layout))
-    asked_for = [str(path) for path in read_only if not _is_within_any(os.path.realpath(path), private)]
-    settings = [*_SETTINGS, *_NETWORK_SETTINGS] if network else _SETTINGS
-    wanted = [path for path in (*_PROGRAMS, *settings, *asked_for) if os.path.exists(path)]
-    covered = [*links, *(f"/{space.name}" for space in spaces)]
-    python = _outermost(path for path in _python_paths() if not _is_within_any(path, covered))
-    shown = _outermost(path for path in (*wanted, *python) if not _is_within_any(path, covered))
-
-    masked = []
-    for path in shown:
-        real = os.path.realpath(path)
-        options += ["--ro-bind", real, path]
-        hidden = private if _is_within_any(_APPLICATIONS, asked_for) else [*private, _APPLICATIONS]
-        masked += [path + each.removeprefix(real) for each in hidden if _is_within(each, real) and os.path.exists(each)]
-    for path in _outermost(masked):
-        options += _mask(path, [each for each in (*python, *asked_for) if _is_within(each, path)])
-
     if not os.path.exists(os.path.join(os.path.dirname(sys.executable), "python")):
         options += ["--symlink", sys.executable, f"{_ALIASES}/python"]
+
+    private = _private_paths(layout)
+    asked_for = [str(path) for path in read_only if not _is_within_any(os.path.realpath(path), private)]
+    needed = [*_python().paths, *asked_for]
+    system = [*_PROGRAMS, *_SETTINGS, *(_NETWORK_SETTINGS if network else ())]
+    covered = [*links, *(f"/{space.name}" for space in spaces)]
+    if not _is_within_any(_APPLICATIONS, asked_for):
+        private.append(_APPLICATIONS)
+
+    masked = []
+    for path in _outermost([*system, *needed]):
+        if os.path.exists(path) and not _is_within_any(path, covered):
+            real = os.path.realpath(path)
+            options += ["--ro-bind", real, path]
+            masked += [path + each.removeprefix(real) for each in private if _is_within(each, real)]
+    for path in _outermost(masked):
+        options += _mask(path, _outermost(each for each in needed if _is_within(each, path)))
     return options
 
 
 def environment() -> dict[str, str]:
-    prefixes = [sys.prefix, sys.base_prefix]
     variables = {
         "PATH": f"{os.path.dirname(sys.executable)}:{_ALIASES}:/usr/local/bin:/usr/bin:/bin",
         "HOME": "/tmp",
@@ -91,45 +95,48 @@ def environment() -> dict[str, str]:
         "PYTHONDONTWRITEBYTECODE": "1",  # Or `__pycache__` would come back as the command's work.
         "PYTHONUNBUFFERED": "1",  # So that a command which is stopped has shown how far it came.
     }
-    if libraries := [path for path in import_path.trusted_path() if not _is_within_any(path, prefixes)]:
+    if libraries := _python().libraries:
         variables["PYTHONPATH"] = ":".join(libraries)
     return variables
 
 
 def _mask(path: str, still_shown: Iterable[str]) -> list[str]:
     if not os.path.isdir(path):
-        return ["--ro-bind", "/dev/null", path]
+        return ["--ro-bind", "/dev/null", path] if os.path.exists(path) else []
     inside = [word for each in still_shown for word in ("--ro-bind", os.path.realpath(each), each)]
     return ["--tmpfs", path, *inside, "--remount-ro", path]
 
 
 def _private_paths(layout: Layout) -> list[str]:
     paths = [layout.home, layout.data_dir, layout.spaces_dir, layout.cache_dir, layout.config_file]
-    paths += with_side_files(layout.database_file)
     if layout.workspace_data_dir:
         paths.append(layout.workspace_data_dir)
-    return [os.path.realpath(path) for path in paths]
+    database = with_side_files(layout.database_file.resolve())
+    return _outermost([*map(os.path.realpath, paths), *map(str, database)])
 
 
-def _python_paths() -> list[str]:
-    paths = [*_installation(sys.executable, sys.prefix, sys.base_prefix), *import_path.trusted_path()]
-    return [path for path in paths if os.path.exists(path)]
+def _python() -> _Python:
+    search_path = tuple(entry for entry in sys.path if isinstance(entry, str))
+    mounts = frozenset(import_path.writable_mounts)
+    return _examine_python(sys.executable, (sys.prefix, sys.base_prefix), (search_path, mounts))
 
 
-@functools.cache
-def _installation(executable: str, *prefixes: str) -> list[str]:
-    """The parts of each installation on the way from the executable, through its links, to the real interpreter."""
-    found = {*prefixes, *map(os.path.realpath, prefixes)}
-    paths = []
+@functools.lru_cache(maxsize=1)
+def _examine_python(executable: str, prefixes: Sequence[str], trusted_path_depends_on: object) -> _Python:
+    """It takes in each installation on the way from the executable, through its links, to the real interpreter."""
+    libraries = import_path.trusted_path()
+    paths = list(libraries)
     while os.path.islink(executable):
         executable = os.path.normpath(os.path.join(os.path.dirname(executable), os.readlink(executable)))
         paths.append(executable)
-    found.add(os.path.dirname(os.path.dirname(executable)))
-    for prefix in found:
+    for prefix in {*prefixes, *map(os.path.realpath, prefixes), os.path.dirname(os.path.dirname(executable))}:
         is_conda = os.path.isdir(os.path.join(prefix, "conda-meta"))
         parts = (*_PYTHON_PARTS, *_CONDA_PARTS) if is_conda else _PYTHON_PARTS
         paths += [os.path.join(prefix, part) for part in parts]
-    return paths
+    return _Python(
+        paths=_outermost(filter(os.path.exists, paths)),
+        libraries=[path for path in libraries if not _is_within_any(path, prefixes)],
+    )
 
 
 def _is_at_its_own_path(space: Space) -> bool:

@@ -40,7 +40,7 @@ def execute(
     if not command.strip():
         raise InvalidArgumentError("The command is empty. Give one, such as `ls /`.")
     outcome = run(
-        context.runner, context.files, Command(shell(command), timeout, may_write=not context.writing_excluded)
+        context.runner, context.files, Command(shell(command), timeout or None, may_write=not context.writing_excluded)
     )
     _remember(context, outcome)
 

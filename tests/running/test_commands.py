@@ -1,6 +1,7 @@
 """What a command changes comes back, from every kind of space."""
 
 import logging
+import os
 import random
 import subprocess
 
@@ -10,7 +11,7 @@ import echo_storage as es
 from echo_storage.running import mounting
 from tests import bucket
 from tests.running.support import after_the_command, copying_sandbox, execute, output
-from tests.support import DEEP, disk_only, plant, router, snapshot
+from tests.support import DEEP, disk_only, mounted, plant, router, snapshot
 
 
 def contents(files, top):
@@ -157,3 +158,23 @@ def test_a_space_named_like_a_system_folder_is_refused(on_disk, name):
 def test_bad_settings_are_refused(options):
     with pytest.raises(es.ConfigError):
         es.Sandbox(**options)
+
+
+def test_files_are_copied_where_a_whiteout_cannot_be_made(on_disk, project, monkeypatch):
+    def refuse(*arguments):
+        raise PermissionError
+
+    plant(project, {"a.txt": "a", ".echo-agent/notes": "private"})
+    monkeypatch.setattr(os, "mknod", refuse)
+    assert output(mounted(on_disk(), project), "ls -A") == "a.txt\n"
+
+
+def test_a_closed_draft_takes_no_work(on_disk):
+    files = router(on_disk())
+    draft = files.draft("draft")
+    draft.write("a.txt", "a")
+    draft.commit()
+    assert execute(draft, "echo b > b.txt").code == "access_denied"
+    with pytest.raises(es.AccessDeniedError), draft.checkout() as box:
+        box.path("b.txt").write_text("b")
+    assert not files.exists("b.txt")

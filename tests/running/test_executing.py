@@ -64,3 +64,12 @@ def test_the_spec_is_short_and_the_prompt_is_in_both_languages(tools):
     assert len(json.dumps([spec.name, spec.description, spec.parameters])) < 520
     assert "execute runs bash and python" in tools.system_prompt("en")
     assert "execute 可在沙箱中运行" in tools.system_prompt("zh")
+
+
+def test_a_small_budget_still_has_the_exit_code_and_the_end_of_the_output(files):
+    tools = es.Toolbox(
+        "chat", files=files, spill=es.SpillStore(files.layout), runner=es.Sandbox(), max_result_bytes=512
+    )
+    text = tools.call("execute", {"command": "touch $(seq 100 124); seq 10000"}).text
+    assert text.startswith("Exit code 0.")
+    assert text.endswith("10000\n")

@@ -1,6 +1,7 @@
 """Working out what a program changed in a stage, and which of that can be brought back."""
 
 import functools
+import hashlib
 import stat
 from collections.abc import Iterator
 
@@ -12,6 +13,7 @@ from echo_storage.spaces.keys import folders_above
 from echo_storage.spaces.paths import check_size, split_path
 from echo_storage.spaces.sets.offering import UNKNOWN, Offer
 from echo_storage.spaces.states import FOLDER, State, is_file, same
+from echo_storage.volume import BLOCK
 from echo_storage.volume.streams import sha256_of
 from echo_storage.walking import Status
 
@@ -110,9 +112,13 @@ class Changes:
             return False
 
     def _state(self, key: str, status: Status) -> State:
+        mode = status.mode & 0o777 if self._space.mount else None
+        if status.size < BLOCK:  # For many small files, making a stream would cost more than reading them.
+            data = self._stage.volume.read(key)
+            return State("file", len(data), hashlib.sha256(data).hexdigest(), mode=mode)
         with self._stage.volume.open(key) as stream:
             sha256 = sha256_of(stream)
-            return State("file", stream.tell(), sha256, mode=status.mode & 0o777 if self._space.mount else None)
+            return State("file", stream.tell(), sha256, mode=mode)
 
     def _is_link(self, key: str, base: State | None) -> bool:
         if base is None or base is UNKNOWN or base.kind in ("file", "folder"):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from echo_storage.errors import AccessDeniedError, NotFoundError, StorageError
 from echo_storage.layout import Layout
-from echo_storage.spaces.checkout.layers import layers_of, mode_in
+from echo_storage.spaces.checkout.layers import Layers
 from echo_storage.spaces.checkout.past import Past
 from echo_storage.spaces.checkout.stage import Stage
 from echo_storage.spaces.keys import is_within
@@ -36,7 +36,7 @@ class Copy(Stage):
         super().__init__(layout, space, folder)
         self.unread: dict[str, str] = {}
         self._tops = tops
-        self._layers = layers_of(space)
+        self._layers = Layers(space)
         self._mirror = mirror
         self._rules = None
         if space.mount and not with_ignored:
@@ -66,7 +66,7 @@ class Copy(Stage):
         if entry.kind != "folder":
             if top not in self.placed:
                 with files.open(top) as stream:
-                    self.place_file(top, stream, entry.modified, mode_in(self.space, top))
+                    self.place_file(top, stream, entry.modified, self._layers.mode(top))
             return
         self.place_folder(top)  # A space that was never written to has no folder to walk.
         nodes = walk_files(files, top, self._rules, select=self._enter, on_error=self._note_unread)
@@ -88,7 +88,7 @@ class Copy(Stage):
     def _copy_file(self, node: Node) -> None:
         is_mirrored = node.key not in self._layers.drafted
         with self._mirror.open(node.key) if self._mirror and is_mirrored else node.open() as stream:
-            self.place_file(node.key, stream, node.stat().modified, mode_in(self.space, node.key))
+            self.place_file(node.key, stream, node.stat().modified, self._layers.mode(node.key))
 
     def _note_unread(self, key: str, error: StorageError) -> None:
         self.unread[key] = f"It was not checked out. {error}"

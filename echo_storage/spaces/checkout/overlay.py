@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from echo_storage.layout import Layout
-from echo_storage.spaces.checkout.layers import layers_of, mode_in
+from echo_storage.spaces.checkout.layers import Layers
 from echo_storage.spaces.checkout.past import Past
 from echo_storage.spaces.checkout.stage import Stage
 from echo_storage.spaces.keys import folders_above, parent_of
@@ -20,11 +20,14 @@ from echo_storage.spaces.sets.offering import UNKNOWN
 from echo_storage.spaces.space import Space
 from echo_storage.spaces.states import State
 from echo_storage.volume import LocalVolume, Node
-from echo_storage.volume.failures import Translated
 from echo_storage.walking import Status
 
 _OPAQUE = "user.overlay.opaque"
 _COPIED_UP = "user.overlay.origin"
+
+
+class NoOverlayError(Exception):
+    """The staging folder cannot be an upper layer, as when it is on a container's own overlay."""
 
 
 class Overlay(Stage):
@@ -32,12 +35,13 @@ class Overlay(Stage):
 
     def __init__(self, layout: Layout, space: Space, folder: Path, lower: LocalVolume, hidden: Iterable[str]) -> None:
         super().__init__(layout, space, folder)
-        self.lower = lower
+        self._lower = lower
+        self._layers = Layers(space)
         self._covered: set[str] = set()  # The program sees nothing of the lower layer at or below these.
         self.place_folder("")
         for key in sorted(hidden):
             self._white_out(key)
-        for key in sorted(layers_of(space).drafted):
+        for key in sorted(self._layers.drafted):
             self._place_drafted(key)
 
     def base(self, key: str) -> State | None:
@@ -62,27 +66,29 @@ class Overlay(Stage):
 
     @functools.cached_property
     def _past(self) -> Past:
-        return Past(self.space, self.lower, self.started_ns)
+        return Past(self.space, self._lower, self.started_ns)
 
     def _place_drafted(self, key: str) -> None:
         files = self.space.files
         entry = files.stat(key)
         if entry is None:
-            if self.lower.stat(key):
+            if self._lower.stat(key):
                 self._white_out(key)
         elif entry.kind == "folder":
             self.place_folder(key)
         elif entry.kind == "file":
             with files.open(key) as stream:
-                self.place_file(key, stream, entry.modified, mode_in(self.space, key))
+                self.place_file(key, stream, entry.modified, self._layers.mode(key))
             self._covered.add(key)
 
     def _white_out(self, key: str) -> None:
         if self._is_covered(key):
             return
         self.place_folder(parent_of(key))
-        with Translated(self.volume, key):
+        try:
             os.mknod(self.path(key), stat.S_IFCHR, os.makedev(0, 0))
+        except OSError as error:
+            raise NoOverlayError(f"A whiteout cannot be made: {error}") from None
         self._covered.add(key)
 
     def _is_covered(self, key: str) -> bool:
@@ -99,7 +105,7 @@ class Overlay(Stage):
             return
         yield top
         if status.is_folder:
-            for node in self.lower.walk(top, select=uncovered, on_error=lambda key, error: None):
+            for node in self._lower.walk(top, select=uncovered, on_error=lambda key, error: None):
                 yield node.key
 
     def _attribute(self, key: str, name: str) -> bytes | None:

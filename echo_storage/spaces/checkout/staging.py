@@ -22,6 +22,8 @@ RUNS = "runs"
 RUN = re.compile("[0-9a-f]{32}")
 MIRRORS = "mirrors"
 
+_MAX_DEPTH = 8  # So many of the longest names still make a path that the system accepts.
+
 
 def staging_volume(places: Places) -> LocalVolume:
     return home_volume(places, places.data_dir / STAGING).shown_as("The staging folder")
@@ -48,28 +50,30 @@ def run_folder(places: Places) -> Iterator[Path]:
 def remove_run(volume: LocalVolume, key: str) -> None:
     """Remove a tree that a program has had its way with: of any depth, and with any modes. No link is followed."""
     top = volume.address(key)
-    pending = [top]
     with Translated(volume, key):
-        while pending:
-            folder = pending.pop()
-            with os.scandir(folder) as listing:
-                entries = list(listing)
-            for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    pending.append(_lift(entry.path, top))
-                else:
-                    _unlink(entry.path)
-            if folder != top:
-                os.rmdir(folder)
+        while _empty(top, top, depth=0):
+            pass
         os.rmdir(top)
 
 
-def _lift(folder: str, top: str) -> str:
-    """Move a folder to the top, so that no path grows too long to be named."""
-    os.chmod(folder, 0o700)
-    lifted = os.path.join(top, uuid.uuid4().hex)
-    os.rename(folder, lifted)
-    return lifted
+def _empty(folder: str, top: str, depth: int) -> bool:
+    """What lies too deep to be named is moved to the top instead. Returns whether that happened."""
+    with os.scandir(folder) as listing:
+        entries = list(listing)
+    has_moved = False
+    for entry in entries:
+        if not entry.is_dir(follow_symlinks=False):
+            _unlink(entry.path)
+            continue
+        if not os.access(entry.path, os.R_OK | os.W_OK | os.X_OK):
+            os.chmod(entry.path, 0o700)
+        if depth < _MAX_DEPTH:
+            has_moved |= _empty(entry.path, top, depth + 1)
+            os.rmdir(entry.path)
+        else:
+            os.rename(entry.path, os.path.join(top, uuid.uuid4().hex))
+            has_moved = True
+    return has_moved
 
 
 def _unlink(path: str) -> None:
