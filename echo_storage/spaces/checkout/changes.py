@@ -5,6 +5,8 @@ import hashlib
 import stat
 from collections.abc import Iterator
 
+import attrs
+
 from echo_storage.errors import AccessDeniedError, InvalidPathError, LimitError, NotFoundError, StorageError
 from echo_storage.spaces.checkout.limits import room_for
 from echo_storage.spaces.checkout.scanning import scan
@@ -31,6 +33,8 @@ class Changes:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
         self._space = stage.space
+        # A change set that has been closed is no reason to skip a file. It makes the whole commit fail.
+        self._check_writable = attrs.evolve(stage.space, gates=()).check_writable
         self.skipped: dict[str, str] = {}
         self._found = self._scan()
         self._touched: dict[str, Status] = {}
@@ -60,7 +64,7 @@ class Changes:
     def _passes(self, key: str, status: Status | None) -> bool:
         try:
             _check_name(self._space.files.show(key))
-            self._space.check_writable(key)
+            self._check_writable(key)
             if status and status.is_file:
                 self._space.meter(key).check(status.size)
             elif status and not status.is_folder:
