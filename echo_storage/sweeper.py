@@ -18,6 +18,7 @@ from echo_storage.layout.places import SWEEPER
 from echo_storage.names import digest
 from echo_storage.records import checked, from_json, to_json
 from echo_storage.retention import Candidate, SweepReport, SweepReports, combine, evict, is_disk_full
+from echo_storage.spaces.checkout.cleaning import sweep_staging
 from echo_storage.spaces.kinds import Declared
 from echo_storage.spaces.sets.sweeping import sweep_sets
 from echo_storage.spaces.sweeping import sweep_conversions, sweep_files, sweep_history
@@ -219,6 +220,12 @@ def _jobs(layout: Layout, spaces: Mapping[str, list[Declared]]) -> list[_Job]:
             interval_hours=default_hours,
             rules=(bucket, config.spaces),
             run=lambda now, dry_run: sweep_history(layout, now, dry_run),
+        ),
+        _Job(
+            name="staging",
+            interval_hours=default_hours,
+            rules=config.spaces,
+            run=lambda now, dry_run: sweep_staging(layout, now, dry_run),
         ),
         _Job(
             name="documents",

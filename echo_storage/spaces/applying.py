@@ -8,9 +8,11 @@ import contextlib
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from echo_storage.errors import NotFoundError, conflict
+from echo_storage.spaces.content import Content
 from echo_storage.spaces.guard import Guard, changed_since_read, noting
 from echo_storage.spaces.keys import folders_above, parent_of
 from echo_storage.spaces.paths import check_size
@@ -18,6 +20,7 @@ from echo_storage.spaces.results import FileEvent
 from echo_storage.spaces.space import Space
 from echo_storage.spaces.states import FOLDER, State, is_file, is_folder, state_at, state_of
 from echo_storage.spaces.steps import (
+    Deferred,
     Effect,
     Expect,
     Expected,
@@ -153,8 +156,13 @@ def _put(step: Put, guard: Guard) -> list[Effect]:
         assert entry
     else:
         if_absent = step.expected is Expect.NO_FILE
-        entry = space.files.put(key, meter(step.content), if_absent=if_absent, guard=guarded, mode=mode)
+        with _opened(step.content) as content:
+            entry = space.files.put(key, meter(content), if_absent=if_absent, guard=guarded, mode=mode)
     return [effect._replace(modified=entry.modified) for effect in guard.effects]
+
+
+def _opened(content: Content | Deferred) -> AbstractContextManager[Content]:
+    return content.open() if isinstance(content, Deferred) else contextlib.nullcontext(content)
 
 
 def _move(step: Move, guard: Guard) -> list[Effect]:

@@ -1,18 +1,18 @@
 """The steps for a write, an edit, a revert or a delete. `transfer.py` has those for copies and moves."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import IO
 
 from echo_storage.errors import NotTextError
 from echo_storage.spaces.content import Content
 from echo_storage.spaces.space import Space
-from echo_storage.spaces.steps import Expect, Expected, Put, Remove
+from echo_storage.spaces.steps import Deferred, Expect, Expected, Put, Remove
 from echo_storage.text.documents import format_of
 from echo_storage.text.editing import rewrite, splice
 from echo_storage.text.media import extension
 from echo_storage.text.source import Text, plain_text
-from echo_storage.volume import OpenFile, blocks
+from echo_storage.volume import OpenFile
 
 
 def expecting(if_sha256: str | None) -> Expected:
@@ -58,11 +58,9 @@ def remove_tree(space: Space, key: str, *, for_good: bool = False) -> list[Remov
     return [Remove(space, each, missing_ok=True, for_good=for_good) for each in reversed(keys)]
 
 
-def read_when_needed(opener: Callable[[], IO[bytes]]) -> Iterator[bytes]:
+def read_when_needed(opener: Callable[[], IO[bytes]]) -> Deferred:
     """Content for a step of a long list, which could not hold all of its files open."""
-    with opener() as stream:
-        stream.seek(0)
-        yield from blocks(stream)
+    return Deferred(opener)
 
 
 def _editable(space: Space, key: str, stream: IO[bytes], encoding: str | None) -> Text:

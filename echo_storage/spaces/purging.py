@@ -13,6 +13,7 @@ log = logging.getLogger("echo_storage")
 
 
 def purge(layout: Layout, space: Space, key: str) -> None:
+    from echo_storage.spaces.checkout.cleaning import erase_staged
     from echo_storage.spaces.sets.purging import purge_from_sets
 
     history = space.history
@@ -29,6 +30,7 @@ def purge(layout: Layout, space: Space, key: str) -> None:
         apply(remove_tree(space, key, for_good=True))
     history.erase(key)
     purge_from_sets(layout, space, key)
+    erase_staged(layout, space.address, key)
     space.conversions.erase()  # All of it: any version of the file may have been read.
     if space.files.keeps_old_versions():
         log.warning(

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from echo_storage.spaces.content import Content
 from echo_storage.spaces.space import Space
@@ -19,12 +19,18 @@ class Expect(enum.Enum):
 Expected = Expect | str
 
 
+class Deferred(NamedTuple):
+    """Content that is opened only for its own step."""
+
+    open: Callable[[], IO[bytes]]
+
+
 class Put(NamedTuple):
     """Store a file: `content`, or what `rewrite` makes of the file that is there, with no write lost in between."""
 
     space: Space
     key: str
-    content: Content = b""
+    content: Content | Deferred = b""
     expected: Expected = Expect.ANYTHING
     rewrite: Callable[[OpenFile | None], Content] | None = None
     mode: int | None = None  # For a mount. Without it, a replaced file keeps its own.

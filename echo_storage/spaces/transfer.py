@@ -15,10 +15,9 @@ from echo_storage.spaces.applying import apply
 from echo_storage.spaces.folders import TRANSFERS
 from echo_storage.spaces.keys import is_within
 from echo_storage.spaces.paths import check_size
-from echo_storage.spaces.planning import read_when_needed
 from echo_storage.spaces.space import Space
 from echo_storage.spaces.states import State, state_at, state_of
-from echo_storage.spaces.steps import Expect, MakeFolder, Move, Put, Remove, Step
+from echo_storage.spaces.steps import Deferred, Expect, MakeFolder, Move, Put, Remove, Step
 from echo_storage.volume import Entry, Node, join
 
 MARKER = re.compile(r"[0-9a-f]{32}\.v1")
@@ -113,7 +112,7 @@ class Transfer(NamedTuple):
         return Put(
             self.target,
             new_key,
-            read_when_needed(functools.partial(files.open, key)),
+            Deferred(functools.partial(files.open, key)),
             Expect.ANYTHING if overwrite else Expect.NO_FILE,
             mode=None if replaced else files.copy_mode(key),
             growth=size - (replaced.size if replaced else 0),

@@ -104,7 +104,13 @@ def blocks(stream: IO[bytes]) -> Iterator[bytes]:
 
 def ends_with_line(tail: bytes, line: bytes) -> bool:
     """Whether `tail` is that line, with no whole line after it."""
-    return tail.startswith(line) and b"\n" not in tail[len(line) :]
+    return tail.startswith(line) and is_cut_short(tail[len(line) :])
+
+
+def is_cut_short(end: bytes) -> bool:
+    """Whether the end of a log is what a power cut leaves of one line: its start, or its length with zeros in it."""
+    line, line_feed, rest = end.partition(b"\n")
+    return not line_feed or (b"\0" in line and not rest)
 
 
 def walk_order(node: Node) -> str:
@@ -227,17 +233,17 @@ class Volume(ABC):
         """
         return None
 
-    def extend_log(self, key: str, lines: bytes, *, after: bytes, size: int) -> object:
-        """Add to a file of lines, if its last whole line is still `after` and ends at `size`. Returns its stamp.
+    def extend_log(self, key: str, line: bytes, *, after: bytes, size: int) -> object:
+        """Add a line to a file, if its last whole line is still `after` and ends at `size`. Returns its stamp.
 
-        What follows that line without a line feed was cut short, and is dropped. Raises `ConflictError`.
+        A line after that one which `is_cut_short` is dropped. Raises `ConflictError`.
         """
 
         def extended(old: OpenFile | None) -> bytes:
             data = old.read() if old else b""
             if not ends_with_line(data[size - len(after) :], after):
                 raise self.extended_meanwhile(key)
-            return data[:size] + lines
+            return data[:size] + line
 
         self.update(key, extended)
         return None

@@ -168,21 +168,21 @@ def append_line(folder: Folder, name: str, line: bytes, *, durable: bool) -> Non
 
 
 def extend_log(
-    folder: Folder, name: str, lines: bytes, *, after: bytes, size: int, durable: bool
+    folder: Folder, name: str, line: bytes, *, after: bytes, size: int, durable: bool
 ) -> os.stat_result | None:
     """Under the folder's lock. None if the log does not end as the caller knew it."""
     fd = folder.open_existing_log(name)
     try:
         os.lseek(fd, size - len(after), os.SEEK_SET)
         tail = os.read(fd, len(after) + 1)
-        while len(tail) > len(after) and b"\n" not in tail[len(after) :] and (more := os.read(fd, BLOCK)):
+        while tail != after and ends_with_line(tail, after) and (more := os.read(fd, BLOCK)):
             tail += more
         if not ends_with_line(tail, after):
             return None
         try:
             if tail != after:
                 os.ftruncate(fd, size)
-            write_all(fd, lines)
+            write_all(fd, line)
             if durable:
                 flush(fd)
         except OSError:

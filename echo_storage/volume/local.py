@@ -245,7 +245,7 @@ class LocalVolume(Volume):
                     stack.enter_context(folder.locked(timeout, shared=shared))
             yield
 
-    def extend_log(self, key: str, lines: bytes, *, after: bytes, size: int) -> object:
+    def extend_log(self, key: str, line: bytes, *, after: bytes, size: int) -> object:
         parent, name = self._place(key)
         status = None
         with (
@@ -254,7 +254,7 @@ class LocalVolume(Volume):
             self.folder(parent) as folder,
             folder.locked(LOCK_SECONDS),
         ):
-            status = commit.extend_log(folder, name, lines, after=after, size=size, durable=self.durable)
+            status = commit.extend_log(folder, name, line, after=after, size=size, durable=self.durable)
         if status is None:
             raise self.extended_meanwhile(key)
         return _log_stamp(status)

@@ -5,6 +5,8 @@ stays pending until its inode is synced, and a rename until both of its folders 
 pending changes, in any combination, and can leave unsynced data cut short or as zeros.
 """
 
+import itertools
+import operator
 import os
 import random
 import shutil
@@ -64,7 +66,7 @@ class Recording:
         pending, chance = {}, random.Random(0)
         for index, event in enumerate([*self.events, None]):
             for lost in _choices(list(pending), chance):
-                for damage in (lambda old, new: old, _cut_short, lambda old, new: bytes(len(new))):
+                for damage in (lambda old, new: old, _cut_short, _zeroed, _with_a_hole):
                     yield self._tree(index, lost, damage), event is None
             if isinstance(event, Change):
                 pending[index] = event.inodes()
@@ -156,6 +158,18 @@ def _choices(pending, chance):
 
 def _cut_short(old, new):
     return new[: (len(old) + len(new)) // 2]
+
+
+def _zeroed(old, new):
+    """The new length was stored, and none of the new bytes."""
+    kept = sum(1 for _ in itertools.takewhile(bool, map(operator.eq, old, new)))
+    return new[:kept].ljust(len(new), b"\0")
+
+
+def _with_a_hole(old, new):
+    """A later block of an append was stored before an earlier one."""
+    middle = (len(old) + len(new)) // 2
+    return _zeroed(old, new)[:middle] + new[middle:] if old else _zeroed(old, new)
 
 
 def _site():

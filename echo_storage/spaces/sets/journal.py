@@ -1,9 +1,10 @@
 """A set's log: one JSON event a line, each with a checksum that covers every line before it.
 
 The first line is written whole or not at all. A later one is added only if the log is as its writer last saw it, so
-writers need no lock. A last line without its line feed is what a power cut left of an append, and does not count.
+writers need no lock. What a power cut has left of a last line does not count.
 """
 
+import io
 import json
 import zlib
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 from echo_storage.errors import ConflictError, CorruptError, NotFoundError
 from echo_storage.records import check_version
 from echo_storage.volume import Volume
+from echo_storage.volume.base import is_cut_short
 
 VERSION = 1
 Event = dict[str, Any]
@@ -60,25 +62,25 @@ class Journal:
             return News([], from_the_start=True)
         if from_the_start:
             self.forget()
-        lines = [line + b"\n" for line in data[len(self._last_line) :].split(b"\n")[:-1]]
+        lines = list(io.BytesIO(data[len(self._last_line) :]))
+        if lines and is_cut_short(lines[-1]):
+            lines.pop()
         events = self._parse(lines, from_the_start)
         self._advance(lines)
         self._stamp = stamp
         return News(events, from_the_start)
 
-    def append(self, events: Sequence[Event]) -> bool:
-        """Add events, unless others have been added since the last read."""
-        lines: list[bytes] = []
-        for event in events:
-            lines.append(_line(event, lines[-1] if lines else self._last_line))
+    def append(self, event: Event) -> bool:
+        """Add an event, unless another has been added since the last read."""
+        line = _line(event, self._last_line)
         self._stamp = None
         if not self._last_line:  # It has not been read, or it is gone.
             return False
         try:
-            self._stamp = self._volume.extend_log(self._key, b"".join(lines), after=self._last_line, size=self.size)
+            self._stamp = self._volume.extend_log(self._key, line, after=self._last_line, size=self.size)
         except ConflictError:
             return False
-        self._advance(lines)
+        self._advance([line])
         return True
 
     def forget(self) -> None:

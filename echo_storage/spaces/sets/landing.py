@@ -105,7 +105,7 @@ class Job:
 
     def _end(self, event: Event) -> None:
         self._check_lease()
-        self._stored.log(lambda model: [] if model.pending is None else [event])
+        self._stored.log(lambda model: None if model.pending is None else event)
 
     def _after_failure(self, plan: Plan, error: Exception) -> bool:
         """Roll back, and say whether the job turns out to have ended after all. What fails here, the next use mends."""

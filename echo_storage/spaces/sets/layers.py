@@ -61,7 +61,7 @@ class _Recorder(Recorder):
         """An error does not say how much took effect, so each key is looked at."""
         failed = [(slot, span) for slot, span in spans if not same(state_at(self._space.files, slot.key), span.after)]
         if failed:
-            self._stored.log(lambda model: [{"happened": "failed", "spans": to_rows(failed)}])
+            self._stored.log(lambda model: {"happened": "failed", "spans": to_rows(failed)})
 
 
 class _DraftQuota(Allowance):

@@ -81,8 +81,9 @@ class Model:
         happened = event.get("happened", "created")
         if happened != "purged":  # Someone else's purge does not keep a set alive.
             self.touched_ns = event["time_ns"]
-        if happened not in ("space", "begun", "rolled back"):
+        if happened not in ("begun", "rolled back"):
             self.edits += 1
+        self.spaces.update((address, KnownSpace(*known)) for address, known in dict(event.get("spaces", {})).items())
         spans = from_rows(event.get("spans", ()))
         slots = [Slot(*each) for each in event.get("slots", ())]
         match happened:
@@ -91,8 +92,6 @@ class Model:
                 self.name = event["name"]
                 self.kind = self.state = event["kind"]
                 self.created_ns = event["time_ns"]
-            case "space":
-                self.spaces[event["address"]] = KnownSpace(event["name"], event["directory"])
             case "drafted":
                 self._draft(spans)
             case "noted":

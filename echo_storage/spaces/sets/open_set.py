@@ -4,7 +4,7 @@ import contextlib
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from echo_storage.errors import AccessDeniedError, BusyError, ConflictError, CorruptError, NotFoundError
+from echo_storage.errors import AccessDeniedError, BusyError, ConflictError, CorruptError, NotFoundError, StorageError
 from echo_storage.names import digest
 from echo_storage.spaces.applied import Applied
 from echo_storage.spaces.keys import folders_above, is_within
@@ -119,7 +119,8 @@ class OpenSet:
             job = Job(self.stored, self.below, Contents(self.stored, given), check_lease)
             applied = self._run(job, happened, wish, force)
         if not self.stored.current().takes_writes:
-            self._discard_nested()
+            with contextlib.suppress(StorageError):  # The job stands. A nested set's next use sees that it has ended.
+                self._discard_nested()
         job.announce()
         return applied
 
@@ -155,11 +156,11 @@ class OpenSet:
             log.warning("%s", problem)
 
     def _discard(self) -> None:
-        def decide(model: Model) -> list[Event]:
+        def decide(model: Model) -> Event | None:
             if model.state == "discarded":
-                return []
+                return None
             self._require(model, "discarded", model.takes_writes and model.pending is None)
-            return [{"happened": "discarded"}]
+            return {"happened": "discarded"}
 
         self.stored.log(decide)
         self._discard_nested()

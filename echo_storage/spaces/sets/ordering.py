@@ -5,12 +5,11 @@ from collections.abc import Mapping
 
 from echo_storage.spaces.history import mode_of
 from echo_storage.spaces.keys import folders_above, name_of
-from echo_storage.spaces.planning import read_when_needed
 from echo_storage.spaces.sets.contents import Contents
 from echo_storage.spaces.sets.spans import Slot, Span
 from echo_storage.spaces.space import Space
 from echo_storage.spaces.states import State, changes_mode, is_file, is_folder
-from echo_storage.spaces.steps import Expect, Expected, MakeFolder, Move, Put, Remove, Step
+from echo_storage.spaces.steps import Deferred, Expect, Expected, MakeFolder, Move, Put, Remove, Step
 
 Plan = Mapping[Slot, Span]
 
@@ -78,7 +77,7 @@ def _put(space: Space, key: str, replaced: State | None, new: State, contents: C
     return Put(
         space,
         key,
-        read_when_needed(functools.partial(contents.open, space, key, new)),
+        Deferred(functools.partial(contents.open, space, key, new)),
         _expected(replaced),
         mode=mode if replaced is None or changes_mode(replaced, new) else None,
         growth=new.size - (replaced.size if replaced else 0),

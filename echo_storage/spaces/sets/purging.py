@@ -33,10 +33,10 @@ def _purge(stored: StoredSet, address: str, key: str) -> None:
     # Listed first, so that what a writer adds meanwhile is not among them.
     files = stored.content_files(address)
 
-    def decide(model: Model) -> list[Event]:
+    def decide(model: Model) -> Event | None:
         overlay = model.overlays[address]
         concerned = any(is_within(each, key) for each in [*overlay.spans, *overlay.superseded])
-        return [{"happened": "purged", "address": address, "key": key}] if concerned else []
+        return {"happened": "purged", "address": address, "key": key} if concerned else None
 
     # Only what a path that stays may need is kept. What no event names could be anything, so it goes too.
     with stored.lock:

@@ -24,7 +24,7 @@ from echo_storage.names import digest
 from echo_storage.spaces import folders
 from echo_storage.spaces.keys import name_of
 from echo_storage.spaces.sets.journal import DamagedLog, Event, Journal
-from echo_storage.spaces.sets.model import Model, SetKind
+from echo_storage.spaces.sets.model import KnownSpace, Model, SetKind
 from echo_storage.spaces.sets.spans import Slot, Span, to_rows
 from echo_storage.spaces.space import Space
 from echo_storage.units import MB, human_size
@@ -40,8 +40,8 @@ _ID_CHARS = 16
 _CONTENDED_SECONDS = 120.0
 _TICK_NS = 1000
 
-# Given the model as it is, the events to add, or none. It may raise, and it runs again if another writer came first.
-Decision = Callable[[Model], Sequence[Event]]
+# Given the model as it is, the event to add, or None. It may raise, and it runs again if another writer came first.
+Decision = Callable[[Model], Event | None]
 
 
 class SetKey(NamedTuple):
@@ -107,33 +107,30 @@ class StoredSet:
     def log(self, decide: Decision) -> None:
         deadline = time.monotonic() + _CONTENDED_SECONDS
         with self.lock:
-            # The append itself finds out if the model is behind. A refusal stands only once it is known not to be.
-            is_current = False
-            while time.monotonic() < deadline:
-                try:
-                    events = decide(self._model)
-                except StorageError:
-                    if is_current:
-                        raise
-                    events = ()
-                if events and self._append(events):
-                    return
-                if is_current and not (events and self._journal.size):  # A set that has expired takes no event.
-                    return
+            # The first try is on the model as it was last seen, since an append finds out for itself if that is behind.
+            try:
+                event = decide(self._model)
+            except StorageError:
+                event = None
+            while event is None or not self._append(event):
+                if time.monotonic() > deadline:
+                    raise BusyError(f"Others kept writing to {self._lowercase_title}. Try again.")
                 self._catch_up()
-                is_current = True
-        raise BusyError(f"Others kept writing to {self._lowercase_title}. Try again.")
+                event = decide(self._model)
+                if event is None or not self._journal.size:  # A set that has been swept takes no event.
+                    return
 
     def log_changes(
         self, happened: str, spaces: Iterable[Space], spans: Iterable[tuple[Slot, Span]], check: Callable[[Model], None]
     ) -> None:
-        """Log spans if `check` passes, each space being introduced before its first."""
+        """Log spans if `check` passes. The first event in a space also says what that space is."""
         event = {"happened": happened, "spans": to_rows(spans)}
         involved = {space.address: space for space in spaces}
 
-        def decide(model: Model) -> list[Event]:
+        def decide(model: Model) -> Event:
             check(model)
-            return [*(_introduction(each) for each in involved.values() if each.address not in model.spaces), event]
+            new = {address: _known(space) for address, space in involved.items() if address not in model.spaces}
+            return {**event, "spaces": new} if new else event
 
         self.log(decide)
 
@@ -197,13 +194,11 @@ class StoredSet:
     def _is_on_one_host(self, address: str) -> bool:
         return folders.is_mount(address) and self.layout.config.storage.url is not None
 
-    def _append(self, events: Sequence[Event]) -> bool:
-        time_ns = max(time.time_ns(), self._model.touched_ns + _TICK_NS)
-        stamped = [{**event, "time_ns": time_ns} for event in events]
+    def _append(self, event: Event) -> bool:
+        stamped = {**event, "time_ns": max(time.time_ns(), self._model.touched_ns + _TICK_NS)}
         if not self._journal.append(stamped):
             return False
-        for event in stamped:
-            self._model.apply(event)
+        self._model.apply(stamped)
         return True
 
     def _catch_up(self) -> None:
@@ -227,8 +222,7 @@ class StoredSet:
         paths = {f"/{names[slot.address]}/{slot.key}" for slot in [*self._model.drafted(), *self._model.landed]}
         for event in readable:
             with contextlib.suppress(LookupError, TypeError, ValueError):
-                if event.get("happened") == "space":
-                    names[event["address"]] = event["name"]
+                names.update((address, name) for address, (name, _) in dict(event.get("spaces", {})).items())
                 paths.update(f"/{names[address]}/{key}" for address, key, *_ in event.get("spans", ()))
         concerning = f" It concerns {listed(sorted(paths))}." if paths else ""
         return CorruptError(
@@ -244,7 +238,7 @@ class StoredSet:
 def nested_sets(layout: Layout, parent: SetKey) -> list[StoredSet]:
     """The sets directly in another, or in the plain router."""
     try:
-        entries = shared_volume(layout, layout.spaces_dir).list(parent.owner)
+        entries = shared_volume(layout, layout.spaces_dir).shown_as("The list of change sets").list(parent.owner)
     except NotFoundError:
         return []
     keys = [SetKey(parent.owner, name_of(entry.key)) for entry in entries if entry.kind == "folder"]
@@ -256,6 +250,5 @@ def _drop_if_empty(volume: Volume, folder: str) -> None:
         volume.child("", durable=False).delete(folder)
 
 
-def _introduction(space: Space) -> Event:
-    directory = str(space.mount.root) if space.mount else None
-    return {"happened": "space", "address": space.address, "name": space.name, "directory": directory}
+def _known(space: Space) -> KnownSpace:
+    return KnownSpace(space.name, str(space.mount.root) if space.mount else None)

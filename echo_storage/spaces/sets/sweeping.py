@@ -87,10 +87,10 @@ def _sweep_records(
 
 
 def _expire(stored: StoredSet, events: int) -> None:
-    def decide(model: Model) -> list[Event]:
+    def decide(model: Model) -> Event | None:
         if model.events != events:
             raise ConflictError
-        return [{"happened": "expired"}] if model.exists else []
+        return {"happened": "expired"} if model.exists else None
 
     try:
         stored.log(decide)
