@@ -7,11 +7,18 @@ folder: each name has an *item*, which points at a file's content or at another 
 checkpoint is a small folder whose *manifest* points at two trees: the workspace's files, and the *extras* (the two
 memories and the main database). Equal folders have equal refs, so an unchanged one costs nothing to store or compare.
 
+Two kinds of item point at no object, and use their `ref` for text: a link has its target there, and an entry that was
+left out (*skipped*) has the reason. A restore never touches what either checkpoint skipped.
+
+A *row* is what `stat` says of one entry, and a *stamp* is what the walk remembers of one folder's rows. A *collection*
+finds the objects that are still needed, and a *repack* then gives back the space of the others. The *ledger* is a small
+file that says when a collection is due, and which id was dropped last.
+
 The modules, from the top down
 ------------------------------
 store, results        The public calls, and what they return. Each call opens the repository once.
 roots                 What is checkpointed: the workspace and the extras.
-scan, statcache       Reading those into trees, opening only what has changed.
+scan, statcache       Reading those into trees, opening only what has changed. `capture` stores each file.
 create                Turning a scan into a checkpoint.
 restoring             A restore. `plan` decides its steps, and `applying` takes them.
 diffing, verifying    Comparing checkpoints, and reading them back in full.

@@ -2,9 +2,10 @@
 
 from echo_storage.checkpoints import packs
 from echo_storage.checkpoints.objects import PACK_BYTES, Objects
-from echo_storage.checkpoints.repository import Repository, is_disk_full
+from echo_storage.checkpoints.repository import Repository
 from echo_storage.errors import BackendError
 from echo_storage.units import human_size
+from echo_storage.volume import is_disk_full
 
 _MAX_SMALL_PACKS = 48  # Every operation reads each pack's index.
 _TOLERATED_WASTE = 0.25  # Of a pack's size, when the repack need not be exact.

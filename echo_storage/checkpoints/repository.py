@@ -1,7 +1,6 @@
 """The checkpoints' folder while one operation holds its lock."""
 
 import contextlib
-import errno
 import functools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypedDict, cast
@@ -12,7 +11,7 @@ from echo_storage.checkpoints.databases import Databases
 from echo_storage.checkpoints.objects import Objects
 from echo_storage.errors import BackendError, CorruptError, NewerFormatError, NotFoundError
 from echo_storage.records import Record, check_format, checked, from_json, to_json
-from echo_storage.volume import LocalVolume
+from echo_storage.volume import LocalVolume, is_disk_full
 
 LOCK_SECONDS = 600.0  # The holder may be taking a first checkpoint of a large tree.
 _LEDGER_FIELDS = {"retired": str, "dropped": bool, "collected_bytes": int, "collections": int}
@@ -73,8 +72,8 @@ class Repository:
         if self.dry:
             return
         self.ledger["dropped"] = True
-        is_newest = checkpoint_id == self.catalog.ids()[0]
-        if is_newest and rank(checkpoint_id) > rank(self.ledger["retired"]):
+        newest_id = self.catalog.ids()[0]
+        if checkpoint_id == newest_id and rank(checkpoint_id) > rank(self.ledger["retired"]):
             self.ledger["retired"] = checkpoint_id
         self.save_ledger()
         self.catalog.drop(checkpoint_id)
@@ -130,10 +129,6 @@ def open_repository(volume: LocalVolume, *, change: bool, dry: bool | None = Non
             volume.mkdir(paths.SCRATCH)  # Durably: checkpoints pass through it.
             repository.clear_leftovers()
         yield repository
-
-
-def is_disk_full(error: BackendError) -> bool:
-    return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def _load(volume: LocalVolume, key: str, fields: Mapping[str, Any]) -> Record | None:

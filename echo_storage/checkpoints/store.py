@@ -111,6 +111,10 @@ class CheckpointStore:
 
         Returns:
             The checkpoints, the newest first.
+
+        Raises:
+            BusyError: Another call on this home's checkpoints held their lock for ten minutes.
+            NewerFormatError: A later release has changed the store's format.
         """
         with open_repository(self._volume, change=False) as repository:
             manifests = repository.catalog.listing().manifests if all_workspaces else self._own(repository)
@@ -238,6 +242,10 @@ class CheckpointStore:
 
         Returns:
             The ids that were dropped, the bytes freed and kept, and any problems.
+
+        Raises:
+            BusyError: Another call on this home's checkpoints held their lock for ten minutes.
+            NewerFormatError: A later release has changed the store's format.
         """
         change = not dry_run and bool(self._volume.list())  # Pruning nothing must not create the store.
         with open_repository(self._volume, change=change) as repository:
@@ -253,6 +261,10 @@ class CheckpointStore:
 
         Returns:
             A sentence for each problem. It is empty when all is sound.
+
+        Raises:
+            BusyError: Another call on this home's checkpoints held their lock for ten minutes.
+            NewerFormatError: A later release has changed the store's format.
         """
         with (
             open_repository(self._volume, change=False, dry=False) as repository,

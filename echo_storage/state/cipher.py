@@ -48,7 +48,8 @@ class Key:
 
         try:
             data = base64.b64decode(encrypted)
-            nonce, ciphertext = data[:_NONCE_BYTES], data[_NONCE_BYTES:]
+            nonce = data[:_NONCE_BYTES]
+            ciphertext = data[_NONCE_BYTES:]
             return self._cipher.decrypt(nonce, ciphertext, _encode(name)).decode(errors="surrogatepass")
         except (InvalidTag, ValueError, TypeError):
             raise CorruptError(f"The credential {quoted(name)} is damaged, or is another's. Set it again.") from None

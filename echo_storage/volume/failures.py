@@ -23,6 +23,7 @@ def is_shortage(error: BaseException) -> bool:
 
 
 def is_disk_full(error: BaseException) -> bool:
+    """Whether a write failed for lack of room. Clean-up must then go on without it."""
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 

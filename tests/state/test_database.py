@@ -52,6 +52,15 @@ def test_a_chat(db):
     assert (db.messages("s"), db.tool_calls("s"), len(db.messages("other")), len(db.costs())) == ([], [], 1, 1)
 
 
+def test_a_session_of_none_is_never_stored(db):
+    db.save_session(None, title="No chat")  # Programs written against 0.1 rely on this passing.
+    db.add_cost("model", 1, session=None)
+    for refused in (lambda: db.save_session(""), lambda: db.add_message(None, "user", "Hello")):
+        with pytest.raises(InvalidArgumentError):
+            refused()
+    assert db.sessions() == []
+
+
 def test_calls_join_a_transaction_and_a_failed_one_leaves_nothing(db):
     with pytest.raises(KeyError), db.transaction():
         db.add_message("s", "user", "lost")

@@ -57,14 +57,13 @@ class Database(Connections):
         """Make a session, or change some of its fields. A field that is given as None stays as it is.
 
         Args:
-            session: The session's id.
+            session: The session's id. With None, nothing is saved.
             user: Whose it is.
             title: Its title.
 
         Raises:
-            InvalidArgumentError: `session` is empty or not text, or a value cannot be stored.
+            InvalidArgumentError: `session` is empty or neither text nor None, or a value cannot be stored.
         """
-        require_text("The session", session)
         sql = "UPDATE sessions SET user = coalesce(?, user), title = coalesce(?, title) WHERE id = ?"
         self._write(sql, (user, title, session), session=session)
 
@@ -76,6 +75,9 @@ class Database(Connections):
 
         Returns:
             The sessions, the newest first.
+
+        Raises:
+            InvalidArgumentError: `user` is a value that SQLite cannot hold.
         """
         if user is None:
             return self._read(Chat, f"{_SELECT_SESSIONS} ORDER BY rowid DESC")
@@ -89,6 +91,10 @@ class Database(Connections):
 
         Returns:
             Whether there was such a session.
+
+        Raises:
+            InvalidArgumentError: `session` is a value that SQLite cannot hold.
+            BusyError: Another connection held the write lock for 30 seconds.
         """
         return self._write("DELETE FROM sessions WHERE id = ?", (session,)).rowcount > 0
 
@@ -204,6 +210,9 @@ class Database(Connections):
 
         Returns:
             The jobs, in the order of their names.
+
+        Raises:
+            CorruptError: A job's stored payload is not JSON.
         """
         return self._read(Job, f"{_SELECT_JOBS} ORDER BY name")
 
@@ -246,6 +255,10 @@ class Database(Connections):
 
         Returns:
             Whether there was such a job.
+
+        Raises:
+            InvalidArgumentError: `name` is a value that SQLite cannot hold.
+            BusyError: Another connection held the write lock for 30 seconds.
         """
         return self._write("DELETE FROM cron_jobs WHERE name = ?", (name,)).rowcount > 0
 
@@ -349,6 +362,10 @@ class Database(Connections):
 
         Returns:
             The requests, the oldest first.
+
+        Raises:
+            InvalidArgumentError: `session` is a value that SQLite cannot hold.
+            CorruptError: A request's stored data is not JSON.
         """
         sql = f"{_SELECT_APPROVALS} WHERE status = 'pending' AND session_id = coalesce(?, session_id) ORDER BY id"
         return self._read(Approval, sql, (session,))
