@@ -154,8 +154,8 @@ class Layout(Places):
         """Count the files and bytes that each component holds, on the disk or in the bucket.
 
         Returns:
-            A `Usage` for each of `spaces`, `spill`, `artifacts`, `checkpoints`, `cache`, `database`, `memory`,
-            `knowledge`, `logs`, `skills` and `plugins`, and for `workspace` if there is one.
+            A `Usage` for each of `spaces`, `spill`, `artifacts`, `checkpoints`, `cache`, `staging`, `database`,
+            `memory`, `knowledge`, `logs`, `skills` and `plugins`, and for `workspace` if there is one.
 
         Raises:
             BackendError: The disk or the bucket failed.

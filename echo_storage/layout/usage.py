@@ -5,7 +5,7 @@ from pathlib import Path
 import attrs
 
 from echo_storage.display import Bar, Shown, Table
-from echo_storage.layout.places import Places, with_side_files
+from echo_storage.layout.places import STAGING, Places, with_side_files
 from echo_storage.layout.volumes import home_volume, shared_volume, workspace_volume
 from echo_storage.units import MB, human_size
 from echo_storage.volume import Volume
@@ -53,6 +53,7 @@ def measure(places: Places) -> Usages:
         "artifacts": _total(shared_volume(places, places.artifacts_dir), config.artifacts.max_total_mb),
         "checkpoints": local(places.checkpoints_dir, config.checkpoint.max_total_size_mb),
         "cache": local(places.cache_dir, config.cache.max_total_mb),
+        "staging": local(places.data_dir / STAGING, config.spaces.staging_max_mb),
         "database": _database(places),
         "memory": local(places.memory_dir),
         "knowledge": local(places.knowledge_dir),

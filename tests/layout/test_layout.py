@@ -101,3 +101,5 @@ def test_usage(layout):
     SpillStore(layout).save("chat", "exec", "x" * 100)
     plant(layout.home, {"data/echo_agent.db": "12345"})
     assert (layout.usage()["spill"], layout.usage()["database"]) == (Usage(1, 100, 512 * MB), Usage(1, 5, None))
+    plant(layout.home, {"data/staging/copy/a.txt": "123"})
+    assert layout.usage()["staging"] == Usage(1, 3, 4096 * MB)
