@@ -132,7 +132,7 @@ class Volume(ABC):
     _shows_keys = True
 
     def child(self, key: str, *, label: str | None = None, durable: bool = True, tree: bool = False) -> Self:
-        """The volume of a folder. Without `durable`, a power cut may undo or damage its writes.
+        """The volume of a folder. Without `durable`, a power cut may undo or damage its files, but not its folders.
 
         A `tree` has names that people choose. Only there must a folder outlast its files, and bar a file of its name.
         """

@@ -67,6 +67,8 @@ class LocalVolume(Volume):
         self.label = label
         self.private = private
         self.durable = durable
+        # Not even a child may give this up: a later, durable write that finds a folder there relies on it.
+        self._makes_durable_folders = durable
 
     # Reading
 
@@ -221,7 +223,7 @@ class LocalVolume(Volume):
             if key and mode is not None:
                 parent, name = self._place(key)
                 with self._made(parent) as folder:
-                    commit.make_folder(folder, name, mode=mode, durable=self.durable)
+                    commit.make_folder(folder, name, mode=mode, durable=self._makes_durable_folders)
             with self._made(key):
                 pass
 
@@ -374,7 +376,7 @@ class LocalVolume(Volume):
 
     def _open_or_make(self, key: str, made: builtins.list[Parts]) -> Folder:
         try:
-            return self._root.open_or_make((*self._prefix, *split(key)), made, durable=self.durable)
+            return self._root.open_or_make((*self._prefix, *split(key)), made, durable=self._makes_durable_folders)
         except BlockedError as error:
             raise self._blocked(error) from None
 

@@ -34,6 +34,17 @@ def can_write(database):
     return subprocess.run([sys.executable, "-c", code, database], capture_output=True).returncode == 0
 
 
+@pytest.mark.parametrize("durable", [True, False])
+def test_an_unsynced_child_makes_folders_that_durable_writes_can_rely_on(tmp_path, monkeypatch, durable):
+    synced = set()
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.add(os.fstat(fd).st_ino))
+    unsynced = LocalVolume(tmp_path / "root", locks=tmp_path / "locks", durable=durable).child("", durable=False)
+    unsynced.put("a/b/file", b"x")
+    unsynced.mkdir("a/b/c/d", mode=0o700)
+    parents = ["", "root", "root/a", "root/a/b", "root/a/b/c"] if durable else []
+    assert synced == {(tmp_path / parent).stat().st_ino for parent in parents}
+
+
 @pytest.mark.parametrize("mask", [0o000, 0o022, 0o277])
 def test_private_modes_ignore_the_umask(make, tmp_path, umask, mask):
     (tmp_path / "locks").mkdir()
