@@ -29,6 +29,11 @@ def members(value):
 def public_names():
     """Without what has a table of its own on another page, and what an adapter's framework defines."""
     return {
-        name: [] if "." in name else [each for each in members(value) if each != "code" and not hasattr(Places, each)]
+        name: [] if "." in name else [each for each in members(value) if not _is_listed_elsewhere(value, each)]
         for name, value in public_objects().items()
     }
+
+
+def _is_listed_elsewhere(kind, member):
+    is_a_routers = kind is echo_storage.ChangeSet and hasattr(echo_storage.SpaceRouter, member)
+    return is_a_routers or issubclass(kind, Exception) or hasattr(Places, member)

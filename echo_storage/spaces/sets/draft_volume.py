@@ -52,6 +52,9 @@ class DraftVolume(Volume):
         return volume.open(inner)
 
     def read(self, key: str, start: int = 0, size: int | None = None) -> bytes:
+        # Most reads are of a live file, and building a view would add a tenth to them.
+        if not self._prefix and not self._stored.current().overlays[self._space.address].concerns(key):
+            return self.lower.read(key, start, size)
         volume, inner = self._view().source(self._full(key))
         return volume.read(inner, start, size)
 

@@ -61,7 +61,9 @@ class Overlay:
 
     def concerns(self, key: str) -> bool:
         """Whether anything at, above or below a key is changed."""
-        return key in self.spans or key in self.children or any(each in self.spans for each in folders_above(key))
+        if key in self.spans or key in self.children:
+            return True
+        return "/" in key and not self.spans.keys().isdisjoint(folders_above(key))
 
     def fills(self, key: str) -> bool:
         """Whether the draft has something below a key, which makes it a folder whatever has become of the live one."""
