@@ -14,6 +14,8 @@ with needing("pydantic-ai"):
     from anyio import to_thread
     from pydantic_ai import workspaces
 
+__all__: list[str] = []  # `SpaceWorkspace` is public in the module `pydantic_ai`.
+
 _PROVIDER = "echo-storage"
 
 
