@@ -1,6 +1,5 @@
 """Results as tables, for notebooks and terminals. Whatever is in a cell stays text."""
 
-import html
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -10,7 +9,8 @@ from typing import NamedTuple
 _MAX_HTML_ROWS = 200
 _MAX_PATCH_LINES = 200
 _NEARLY_FULL = 0.9
-_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# It is compiled on first use, since that takes longer than the rest of this module's import.
+_CONTROL = "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 # Only translucent colours, which suit a light page and a dark one.
 _CELL = "text-align:left;vertical-align:top;padding:.25em .8em;white-space:pre-wrap;overflow-wrap:anywhere"
 _TINTS = {"+": "#2ea04340", "-": "#f8514940"}
@@ -72,7 +72,7 @@ class Shown:
 
 def printable(text: str) -> str:
     """With what a terminal would obey spelled out."""
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return re.sub(_CONTROL, lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def _text(cell: object) -> str:
@@ -119,7 +119,7 @@ def _html_cell(cell: object) -> str:
         return _html_bar(cell)
     if isinstance(cell, Patch):
         return _html_patch(cell)
-    return html.escape(_text(cell))
+    return _escaped(_text(cell))
 
 
 def _html_bar(bar: Bar) -> str:
@@ -140,4 +140,6 @@ def _html_patch(patch: Patch) -> str:
 
 
 def _escaped(text: str) -> str:
+    import html  # It loads a large table, and only a notebook needs it.
+
     return html.escape(printable(text))

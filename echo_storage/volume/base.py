@@ -2,7 +2,6 @@
 
 import builtins
 import contextlib
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
@@ -87,7 +86,7 @@ def unguarded(old: OpenFile | None, size: int) -> AbstractContextManager[object]
 
 
 def join(*keys: str) -> str:
-    return "/".join(key for key in keys if key)
+    return "/".join(filter(None, keys))
 
 
 def split(key: str) -> list[str]:
@@ -136,7 +135,7 @@ class Volume(ABC):
 
         A `tree` has names that people choose. Only there must a folder outlast its files, and bar a file of its name.
         """
-        other = copy.copy(self)
+        other = self._copy()
         other._prefix = (*self._prefix, *split(key))
         other.label = self.show(key) if label is None else label
         other.durable = self.durable and durable
@@ -148,9 +147,15 @@ class Volume(ABC):
 
     def shown_as(self, name: str) -> Self:
         """The same volume, with messages that say `name` for every key. It is for keys that mean nothing to people."""
-        other = copy.copy(self)
+        other = self._copy()
         other.label = name
         other._shows_keys = False
+        return other
+
+    def _copy(self) -> Self:
+        """As `copy.copy`, in a fraction of its time. Each router makes many, and each write one."""
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__dict__)
         return other
 
     @abstractmethod

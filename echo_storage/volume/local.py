@@ -230,22 +230,24 @@ class LocalVolume(Volume):
     @contextlib.contextmanager
     def lock(self, key: str = "", *, timeout: float = LOCK_SECONDS, shared: bool = False) -> Iterator[None]:
         stand_in = StandIn(self._home, self.address(key))
-        with contextlib.ExitStack() as stack:
-            with Translated(self, key):
-                try:
-                    folder = self._open_or_make(key, made=[])
-                except OSError as error:
-                    if not is_disk_full(error) or not stand_in.is_possible():
-                        raise
-                    stack.enter_context(stand_in.held(timeout))
-                    if late := self._folder_if_any(key):  # Someone has found room for it meanwhile.
-                        stack.enter_context(late)
-                        stack.enter_context(late.locked(timeout, shared=shared))
-                else:
-                    stack.enter_context(folder)
+        with Translated(self, key) as errors:
+            try:
+                folder = self._open_or_make(key, made=[])
+            except OSError as error:
+                if not is_disk_full(error) or not stand_in.is_possible():
+                    raise
+            else:
+                with folder:
                     stand_in.wait_until_free(timeout)
-                    stack.enter_context(folder.locked(timeout, shared=shared))
-            yield
+                    with folder.locked(timeout, shared=shared), errors.callback():
+                        yield
+                return
+            with stand_in.held(timeout), contextlib.ExitStack() as stack:
+                if late := self._folder_if_any(key):  # Someone has found room for it meanwhile.
+                    stack.enter_context(late)
+                    stack.enter_context(late.locked(timeout, shared=shared))
+                with errors.callback():
+                    yield
 
     def extend_log(self, key: str, line: bytes, *, after: bytes, size: int) -> object:
         parent, name = self._place(key)

@@ -194,10 +194,12 @@ class StandIn:
         if sys.platform != "linux":
             return
         try:
-            home = _UnsharedDescriptor(self._home)
+            home = os.open(self._home, os.O_RDONLY | os.O_DIRECTORY)  # It holds nothing, so a child may share it.
         except (FileNotFoundError, PermissionError):
             return
-        with home:
+        try:
             wait = _Wait(timeout)
-            while claims.is_claimed(home.fd, self._offset, 1):
+            while claims.is_claimed(home, self._offset, 1):
                 wait.pause()
+        finally:
+            os.close(home)

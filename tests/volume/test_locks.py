@@ -42,6 +42,13 @@ def test_a_wait_for_a_lock_ends(make):
         pass
 
 
+def test_an_error_of_the_block_comes_through_unchanged(make):
+    own = OSError(errno.ENOENT, "The caller's own")
+    with pytest.raises(OSError) as caught, make().lock("a"):
+        raise own
+    assert caught.value is own
+
+
 def test_the_lock_file_that_windows_uses_excludes(tmp_path):
     def lock():
         return locks.file_lock(str(tmp_path), str(tmp_path / "locks"), 0)
