@@ -61,7 +61,9 @@ def run(scratch, tree):
 
     yield Row("a later page of it", "a page of 1,000 rows", *later_page("xlsx"), 2)
     sections = race(
-        lambda: files.read_page("large.xlsx", section="Notes"), lambda: files.read_page("small.xlsx", section="Notes"), 51
+        lambda: files.read_page("large.xlsx", section="Notes"),
+        lambda: files.read_page("small.xlsx", section="Notes"),
+        51,
     )
     yield Row("its last sheet", "that after 1,000 rows", *sections, 2)
     yield Row("a later page of 100,000 lines of text", "a page of 1,000 lines", *later_page("log"), 2)

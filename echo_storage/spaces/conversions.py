@@ -11,6 +11,7 @@ from typing import IO
 from echo_storage.errors import BusyError, NotFoundError, StorageError
 from echo_storage.retention import Candidate, evict
 from echo_storage.text.documents import Refusal, converting
+from echo_storage.text.documents.converted import is_whole
 from echo_storage.text.documents.formats import READER_VERSION, SOURCES, Format
 from echo_storage.volume import Data, Volume, blocks
 
@@ -46,7 +47,7 @@ class Conversions:
 
     def recognised(self, sha256: str) -> IO[bytes] | None:
         """A document's text with OCR, if that has been made."""
-        return self.recall(_variant("ocr", sha256), "text")
+        return self._whole_text(_variant("ocr", sha256))
 
     def recall(self, digest: str, ending: str) -> IO[bytes] | None:
         """What another job of the converter has kept here, if it is still there."""
@@ -63,7 +64,7 @@ class Conversions:
 
     def _recall(self, kind: Format, digest: str) -> IO[bytes] | None:
         """The text that was kept, if any. Raises the refusal that was kept."""
-        if text := self.recall(digest, "text"):
+        if text := self._whole_text(digest):
             return text
         for limit in (False, True):
             try:
@@ -71,6 +72,16 @@ class Conversions:
             except StorageError:
                 continue
             raise Refusal(reason.decode(errors="replace"), limit=limit)
+        return None
+
+    def _whole_text(self, digest: str) -> IO[bytes] | None:
+        """A text that has lost its end, as in an interrupted copy of the home, is dropped and so made again."""
+        text = self.recall(digest, "text")
+        if text is None or is_whole(text):
+            return text
+        text.close()
+        with contextlib.suppress(StorageError):
+            self._volume.delete(_key(digest, "text"))
         return None
 
     def _convert(self, stream: IO[bytes], kind: Format, name: str, digest: str, ocr: bool) -> IO[bytes]:

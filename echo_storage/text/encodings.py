@@ -72,15 +72,14 @@ def _sample_around(stream: IO[bytes], offset: int) -> bytes:
     return sample[:_SAMPLE_BYTES]
 
 
-def detect(sample: bytes, candidates: Sequence[str]) -> str | None:
+def detect(sample: bytes, candidates: Sequence[str], *, may_be_utf8: bool = True) -> str | None:
     """The encoding of bytes that are not plain UTF-8, or None if they are not text."""
     import chardet
 
     # UTF-8 stays a candidate for the sake of logs that end inside a character.
+    allowed = [UTF8, *candidates] if may_be_utf8 else list(candidates)
     try:
-        found = chardet.detect(
-            sample, include_encodings=[UTF8, *candidates], no_match_encoding=UTF8, max_bytes=_SAMPLE_BYTES - 4
-        )
+        found = chardet.detect(sample, include_encodings=allowed, no_match_encoding=UTF8, max_bytes=_SAMPLE_BYTES - 4)
     except ValueError:
         raise ConfigError("text.encodings names an encoding that cannot be detected. Remove it there.") from None
     encoding = found["encoding"]

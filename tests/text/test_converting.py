@@ -2,7 +2,10 @@
 
 import errno
 import hashlib
+import io
+import json
 import shlex
+import shutil
 import subprocess
 import sys
 import threading
@@ -10,12 +13,21 @@ import time
 
 import pytest
 
-from echo_storage import BackendError, BusyError, Layout, LimitError, SpaceRouter
+from echo_storage import (
+    BackendError,
+    BusyError,
+    InvalidArgumentError,
+    KnowledgeBase,
+    Layout,
+    LimitError,
+    MissingExtraError,
+    SpaceRouter,
+)
 from echo_storage.text.documents import converting
 from echo_storage.text.documents.receipts import Receipt
 from echo_storage.text.documents.worker import receipt_for
 from tests import documents
-from tests.support import in_threads, router
+from tests.support import in_threads, plant, router
 
 PYTHON = f'exec {shlex.quote(sys.executable)} "$@"'
 TEXT = "## Page 1\nx\n"
@@ -161,3 +173,59 @@ def test_a_reader_does_not_wait_for_ever(local, monkeypatch):
     monkeypatch.setattr(converting, "MAX_WAIT_SECONDS", 0.01)
     with pytest.raises(BusyError, match="waiting to be converted"):
         local.read_text("a.pdf")
+
+
+JOB = """
+from echo_storage.errors import InvalidArgumentError
+
+def work(inputs, request, output):
+    if "import" in request:
+        __import__(request["import"])
+    if "refuse" in request:
+        raise InvalidArgumentError(request["refuse"])
+    output.write(request["between"].encode().join(each.read() for each in inputs))
+"""
+
+
+def test_another_job_gets_its_inputs_and_request_and_its_errors_come_back(tmp_path, monkeypatch):
+    (tmp_path / "joining.py").write_text(JOB)
+    libraries = converting.import_path.trusted_path()
+    monkeypatch.setattr(converting.import_path, "trusted_path", lambda: [*libraries, str(tmp_path)])
+
+    def run(request):
+        job = converting.Job("joining", extra="tables")
+        return converting.run_job(job, [io.BytesIO(b"a"), io.BytesIO(b"b")], request, "a.csv")
+
+    with run({"between": "和"}) as output:
+        assert output.read().decode() == "a和b"
+    with pytest.raises(InvalidArgumentError, match="没有这一列"):
+        run({"refuse": "没有这一列"})
+    with pytest.raises(MissingExtraError, match=r"absent_library.*\[tables\]"):
+        run({"import": "absent_library"})
+
+
+def test_converted_text_that_was_cut_short_is_made_again(local, on_disk):
+    local.read_text("a.pdf")
+    (kept,) = on_disk().home.rglob("*.text")
+    kept.write_bytes(kept.read_bytes()[:-3])
+    assert local.read_text("a.pdf") == TEXT
+    assert kept.read_bytes().startswith(TEXT.encode()) and local.outline("a.pdf")
+
+
+def test_a_knowledge_base_reads_again_what_an_older_reader_chunked(on_disk):
+    def texts(layout):
+        base = KnowledgeBase(layout, embed=lambda texts: [[1.0, len(text)] for text in texts])
+        return sorted(hit.text for hit in base.search("x"))
+
+    first = on_disk()
+    plant(first.documents_dir, {"a.pdf": documents.pdf("x"), "b.txt": "x"})
+    assert texts(first) == [TEXT.strip(), "x"]
+    for path in first.chunks_dir.rglob("*.json"):
+        record = json.loads(path.read_text())
+        if "chunks" in record:
+            del record["reader"]
+            record["chunks"][0]["text"] = "kept"
+            path.write_text(json.dumps(record))
+    # A copy, since a process remembers what it has read of a home.
+    copy = shutil.copytree(first.home, first.home.with_name("copy"))
+    assert texts(Layout(copy, None)) == [TEXT.strip(), "kept"]

@@ -25,6 +25,14 @@ def write_index(output: IO[bytes], lines: LineIndex, sections: Sequence[Section]
     output.write(outline + starts + _SIZES.pack(lines.size, len(outline), len(starts)))
 
 
+def is_whole(stream: IO[bytes]) -> bool:
+    try:
+        Converted(stream)
+    except CorruptError:
+        return False
+    return True
+
+
 class Converted:
     """Reads such a file, and each part only when it is asked for."""
 

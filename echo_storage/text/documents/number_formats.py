@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 # Those of the formats that a file need not spell out which say something.
 BUILT_IN = {**dict.fromkeys((5, 6, 7, 8, 42, 44), "$0"), 9: "0%", 10: "0%"}
+BLANK = ";;;"
 
 _TOKEN = re.compile(r'"[^"]*"?|\[[^\]]*\]?|[\\_*!].?|general|g/通用格式|e[+-]|.', re.IGNORECASE | re.DOTALL)
 _DIGITS = ("0", "#", "?", "general", "g/通用格式")
@@ -19,7 +20,6 @@ class _Reading(NamedTuple):
     suffix: str = ""
     percent: bool = False
     template: str = ""  # For a code, such as 000-0000.
-    blank: bool = False  # The format shows nothing at all.
 
 
 def plain(value: float) -> str:
@@ -30,23 +30,28 @@ def plain(value: float) -> str:
     return text
 
 
+def telling(number_format: str) -> str:
+    """The format if it says anything about a number, `BLANK` if it shows nothing at all, and else empty text."""
+    if number_format.startswith(";") and not number_format.strip(";@"):
+        return BLANK
+    return number_format if is_telling(number_format) else ""
+
+
 def is_telling(number_format: str) -> bool:
     return _reading(number_format) != _Reading()
 
 
-def shows_nothing(number_format: str) -> bool:
-    return _reading(number_format).blank
-
-
-def shown(value: float, number_format: str) -> str:
-    """Such as 7.5%, ¥1200 or 000421."""
-    prefix, suffix, percent, template, _ = _reading(number_format)
-    size = abs(float(value))
-    digits = f"{size * 100:.15g}" if percent else plain(size)
+def shown(value: float, number_format: str, plain_text: str | None = None) -> str:
+    """Such as 7.5%, ¥1200 or 000421. A caller who has the `plain` text saves making it again."""
+    prefix, suffix, percent, template = _reading(number_format)
+    if value < 0:
+        return "-" + shown(-value, number_format)
+    if percent:
+        return f"{prefix}{value * 100:.15g}{suffix}"
+    digits = plain_text or plain(float(value))
     if template and digits.isdigit():
         digits = _filled(template, digits)
-    sign = "-" if value < 0 else ""
-    return f"{sign}{prefix}{digits}{suffix}"
+    return f"{prefix}{digits}{suffix}"
 
 
 def _filled(template: str, digits: str) -> str:
@@ -59,8 +64,6 @@ def _filled(template: str, digits: str) -> str:
 @functools.cache
 def _reading(number_format: str) -> _Reading:
     """Of the format's first section, which is for numbers above zero."""
-    if number_format.startswith(";") and not number_format.strip(";@"):
-        return _Reading(blank=True)
     tokens = _TOKEN.findall(number_format)
     if ";" in tokens:
         tokens = tokens[: tokens.index(";")]

@@ -77,7 +77,7 @@ class _Styles:
                 if _RAISED.match(font.get(_STYLE + "text-position", "")):
                     self.raised.add(each.get(_STYLE + "name"))
             if (code := self._formats.get(each.get(_STYLE + "data-style-name"))) is not None:
-                style = style._replace(number_format=code if number_formats.is_telling(code) else "")
+                style = style._replace(number_format=number_formats.telling(code))
             self._styles[each.get(_STYLE + "name")] = style
 
 

@@ -25,7 +25,7 @@ class Range(NamedTuple):
 
 class CellStyle(NamedTuple):
     struck: bool = False
-    number_format: str = ""  # Only one that `number_formats.is_telling`.
+    number_format: str = ""  # As `number_formats.telling` gives it.
 
 
 PLAIN = CellStyle()

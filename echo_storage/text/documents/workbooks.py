@@ -72,12 +72,14 @@ def _mark_styles(cells: list[str], values: list[Any], styles: dict[int, CellStyl
     for column, (struck, number_format) in styles.items():
         if column >= len(cells):
             continue
-        if number_format and type(values[column]) in (float, int):
-            cells[column] = number_formats.shown(values[column], number_format)
+        value = values[column]
+        if number_format:
+            if type(value) is float or type(value) is int:
+                cells[column] = number_formats.shown(value, number_format, cells[column])
+            if number_format == number_formats.BLANK:
+                cells[column] = marks.hidden(cells[column])
         if struck:
             cells[column] = marks.struck(cells[column])
-        if number_format.startswith(";") and number_formats.shows_nothing(number_format):
-            cells[column] = marks.hidden(cells[column])
 
 
 def _annotate(cells: list[str], number: int, facts: SheetFacts) -> None:
@@ -110,6 +112,8 @@ class _Merges:
             column = merged.first_column
             if merged.first_row == number and column < len(values) and values[column] != "":
                 self._open[column] = merged, _merged_mark(values[column], cells[column])
+        if not self._open:
+            return
         for column, (merged, mark) in list(self._open.items()):
             if number > merged.last_row:
                 del self._open[column]

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import importlib
 import io
 import json
@@ -19,6 +20,7 @@ from echo_storage.units import MB, human_size
 MAX_EXPANDED = 1024 * MB  # A 50 MB workbook expands to about half of this.
 _ALWAYS_ALLOWED = 64 * MB
 _MAX_RATIO = 200  # Offices compress by 5 to 50 times.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # Readers make many that last, and Python would look them over again and again.
 _MANIFEST = "META-INF/manifest.xml"
 
 Work = Callable[[Sequence[IO[bytes]], Mapping[str, Any], IO[bytes]], None]
@@ -26,6 +28,7 @@ Work = Callable[[Sequence[IO[bytes]], Mapping[str, Any], IO[bytes]], None]
 
 def main() -> NoReturn:
     """Do the job that standard input orders, and end the process."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         output = _take_standard_output()
         order = json.load(sys.stdin.buffer)

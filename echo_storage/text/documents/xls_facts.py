@@ -51,9 +51,7 @@ def read_facts(source: IO[bytes]) -> dict[str, SheetFacts]:
 def _style(book: Any, style: Any) -> CellStyle:
     defined = book.format_map.get(style.format_key)
     number_format = (defined.format_str if defined else None) or ""
-    return CellStyle(
-        _is_struck(book, style.font_index), number_format if number_formats.is_telling(number_format) else ""
-    )
+    return CellStyle(_is_struck(book, style.font_index), number_formats.telling(number_format))
 
 
 def _is_struck(book: Any, font: int) -> bool:

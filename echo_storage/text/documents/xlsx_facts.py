@@ -26,6 +26,7 @@ from echo_storage.text.documents.sheet_facts import (
 _ON = ("1", "true")
 _ATTRIBUTE = re.compile(r"""([\w:]+)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 _UNSEEN = re.compile(rb'h(?:idden="(?:1|true)"|t="0(?:\.0*)?")')
+_STYLED_CELL = rb'c r="([A-Z]{1,3}+)([0-9]++)"[^s>]*+(?:s(?!=)[^s>]*+)*+s="(%b)"(?!/)'
 _FORMULA = re.compile(rb' r="([A-Z]{1,3})(\d+)"[^<>]*>\s*<(?:\w+:)?f\b[^<>]*>([^<]*)')
 _LINK_FORMULA = re.compile(rb'HYPERLINK\(\s*(?:"|&quot;)([^"#][^"]*?)(?:"|&quot;)\s*[,)]')
 _MARGIN = re.compile(rb"<(?:\w+:)?(?:odd|even|first)(Header|Footer)\b[^<>]*>([^<]+)")
@@ -62,7 +63,7 @@ def _telling_styles(book: Part) -> dict[bytes, CellStyle]:
             number_format = formats.get(integer(each.get("numFmtId")), "")
             style = CellStyle(
                 struck=integer(each.get("fontId")) in struck_fonts,
-                number_format=number_format if number_formats.is_telling(number_format) else "",
+                number_format=number_formats.telling(number_format),
             )
             if style != PLAIN:
                 telling[b"%d" % index] = style
@@ -81,7 +82,7 @@ class _Scanner:
         self._archive = archive
         self._part = part
         self._styles = styles
-        self._styled_cell = re.compile(rb'c r="([A-Z]{1,3})(\d+)"[^<>]*? s="(%b)"[^<>/]*>' % b"|".join(styles))
+        self._styled_cell = re.compile(_STYLED_CELL % b"|".join(styles))
         self._columns_are_read = False
         self.facts = SheetFacts(read_formulas=self._formulas)
 
