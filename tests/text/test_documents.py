@@ -2,7 +2,7 @@ import hashlib
 import io
 import subprocess
 import sys
-from datetime import date, datetime, time, timedelta
+from datetime import date
 
 import docx
 import pptx
@@ -21,7 +21,6 @@ ODS_ROW = (
     '<table:table-cell office:value-type="date" office:date-value="2024-01-02"/>'
     '<table:table-cell office:value-type="float" office:value="1.5"/></table:table-row>'
 )
-SHEET = "xl/worksheets/sheet1.xml"
 
 
 @pytest.fixture
@@ -46,40 +45,8 @@ def conversions(monkeypatch):
         ("no extension", lambda: documents.xlsx([ROW])),
     ],
 )
-def test_f12_cells_are_as_stored(text_of, name, make):
+def test_cells_are_as_stored(text_of, name, make):
     assert text_of(name, make()) == "## Sheet: 销售\nNA\t\t007\t12\t2024-01-02\t1.5\n"
-
-
-def test_every_kind_of_cell(text_of):
-    row = [datetime(2024, 1, 2, 3, 4), time(3, 4), timedelta(hours=30), True, 13800138000, "两\n行\t", "#DIV/0!"]  # noqa: DTZ001
-    assert text_of("a.xlsx", documents.xlsx([row])).split("\n")[1].split("\t") == [
-        *("2024-01-02T03:04:00", "03:04:00", "30:00:00", "TRUE", "13800138000", r"两\n行\t", "#DIV/0!")
-    ]
-
-
-def test_a_formula_shows_its_saved_value_or_else_itself(text_of):
-    cells = (
-        '<c r="A1"><f>1+1</f><v>2</v></c><c r="B1" t="str"><f>""</f><v></v></c>'
-        '<c r="C1"><f>IF(A1&lt;3,"小")</f></c><c r="D1" t="e"><f>1/0</f><v>#DIV/0!</v></c><c r="E1"'
-    )
-    book = documents.altered(documents.xlsx(E1="=SUM(A1:B1)"), SHEET, lambda xml: xml.replace('<c r="E1"', cells))
-    assert text_of("a.xlsx", book).endswith('\n2\t\t=IF(A1<3,"小")\t#DIV/0!\t=SUM(A1:B1)\n')
-    row = '<table:table-row><table:table-cell table:formula="of:=1+1"/></table:table-row>'
-    assert text_of("a.ods", documents.ods(row)).endswith("\n=1+1\n")
-
-
-@pytest.mark.parametrize(
-    ("cells", "expected"),
-    [
-        ({"B4": 1, "C6": 2}, "[Rows 1-3 are empty]\n\t1\n\n\t\t2\n"),
-        ({"A1000000": 1}, "[Rows 1-999999 are empty]\n1\n"),
-        ({"B1": 1, "XFD1048575": 2, "B1048576": 3}, "\t1\n[Rows 2-1048574 are empty]\n" + "\t" * 16383 + "2\n\t3\n"),
-        ({}, ""),
-    ],
-    ids=["offset", "far down", "far corner", "empty"],
-)
-def test_cells_keep_their_place_however_far_apart(text_of, cells, expected):
-    assert text_of("a.xlsx", documents.xlsx(**cells)) == "## Sheet: 销售\n" + expected
 
 
 def test_a_far_cell_in_an_ods(text_of):
@@ -88,7 +55,7 @@ def test_a_far_cell_in_an_ods(text_of):
     assert "1.5\n[Rows 2-999999 are empty]\nNA" in text_of("a.ods", documents.ods(ODS_ROW + gap + far))
 
 
-def test_f10_a_word_file_keeps_its_tables_in_place(files, text_of):
+def test_a_word_file_keeps_its_tables_in_place(files, text_of):
     expected = "# 采购合同\n前言\n合同金额\t\t100万\n两\\n行\t\t末\n结语\n## Header\n机密\n"
     assert text_of("合同.docx", documents.contract()) == expected
     assert [(each.line, each.text) for each in files.grep("合同金额").matches] == [(3, "合同金额\t\t100万")]
@@ -129,7 +96,7 @@ def test_pdfs_are_read_from_many_threads_with_the_line_numbers_of_grep(files, to
         ("a", documents.deck),
     ],
 )
-def test_f11_text_is_never_written_over_a_document(files, tools, name, make):
+def test_text_is_never_written_over_a_document(files, tools, name, make):
     files.write(name, data := make())
     for tool, arguments in (
         ("write_file", {"content": "x"}),
@@ -169,7 +136,7 @@ OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600)
         ("archive.zip", lambda: documents.zipped({"word/a.txt": "x"}), "`encoding`"),
     ],
 )
-def test_f13_what_has_no_text_says_why_and_grep_names_it(files, tools, name, make, says):
+def test_what_has_no_text_says_why_and_grep_names_it(files, tools, name, make, says):
     files.write(name, data := make())
     result = tools.call("read_file", {"path": name})
     assert says in result.text and "\n" not in result.text
@@ -245,22 +212,6 @@ def test_reading_a_mounted_document_writes_nothing_beside_it(on_disk, project):
 
 
 @pytest.mark.parametrize(
-    ("cells", "shown"),
-    [
-        (
-            '<f t="shared" ref="A1:B1" si="0">C1</f></c><c r="B1"><f t="shared" si="0"/>',
-            "=C1\t=(the formula before it, filled in)",
-        ),
-        ('<f t="shared" ref="A1:B1" si="0">C1</f><v>1</v></c><c r="B1"><f t="shared" si="0"/><v>2</v>', "1\t2"),
-        ("<f>C1+D1</f><v>0</v>", "=C1+D1"),
-    ],
-)
-def test_shared_formulas_and_the_zeros_of_a_writer_that_does_not_calculate(text_of, cells, shown):
-    book = documents.altered(documents.xlsx(A1=7), SHEET, lambda xml: xml.replace("<v>7</v>", cells))
-    assert text_of("a.xlsx", book).split("\n")[1] == shown
-
-
-@pytest.mark.parametrize(
     ("runs", "shown"),
     [
         (
@@ -297,12 +248,3 @@ def test_a_slide_with_empty_boxes_and_no_notes(text_of):
     slides = pptx.Presentation()
     slides.slides.add_slide(slides.slide_layouts[1]).shapes.title.text = "标题"
     assert text_of("a.pptx", documents.saved(slides.save)) == "## Slide 1\n标题\n"
-
-
-def test_an_ods_formula_shows_its_saved_value_or_error(text_of):
-    cells = (
-        '<table:table-cell table:formula="of:=1+1" office:value-type="float" office:value="2"/>'
-        '<table:table-cell table:formula="of:=1/0" office:value-type="string" office:string-value="" '
-        'calcext:value-type="error"><text:p>#DIV/0!</text:p></table:table-cell>'
-    )
-    assert text_of("a.ods", documents.ods(f"<table:table-row>{cells}</table:table-row>")).endswith("\n2\t#DIV/0!\n")

@@ -119,6 +119,8 @@ class _Sheet:
             columns = range(first, min(first + _repeats(cell, "columns"), MAX_COLUMNS))
             first = columns.stop
             if len(cell) or cell.get(_OFFICE + "value-type"):
+                if len(rows) * len(columns) > MAX_ROWS:
+                    raise ValueError("One cell is repeated too often to note each place.")
                 for row in rows:
                     for column in columns:
                         self._add_cell(cell, row, column)

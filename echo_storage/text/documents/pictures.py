@@ -49,7 +49,7 @@ class Recogniser:
 
     @functools.cached_property
     def _engine(self) -> Any:
-        import onnxruntime
+        import onnxruntime  # type: ignore[import-untyped, unused-ignore]
         from rapidocr import RapidOCR
 
         onnxruntime.disable_telemetry_events()

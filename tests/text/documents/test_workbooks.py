@@ -1,6 +1,6 @@
 import io
 import re
-from datetime import date
+from datetime import date, datetime, time, timedelta
 
 import openpyxl
 import pytest
@@ -220,3 +220,62 @@ def test_a_chinese_date_in_an_xls_is_no_number():
     built_in = documents.saved(book.save)
     chinese = re.sub(rb"(\xe0\x00\x14\x00..)\x0e\x00", b"\\1\x1f\x00", built_in)
     assert chinese != built_in and lines(chinese) == ["2024-01-02"]
+
+
+def test_every_kind_of_cell():
+    row = [datetime(2024, 1, 2, 3, 4), time(3, 4), timedelta(hours=30), True, 13800138000, "两\n行\t", "#DIV/0!"]  # noqa: DTZ001
+    assert documents.text_of(workbooks, documents.xlsx([row])).split("\n")[1].split("\t") == [
+        *("2024-01-02T03:04:00", "03:04:00", "30:00:00", "TRUE", "13800138000", r"两\n行\t", "#DIV/0!")
+    ]
+
+
+def test_a_formula_shows_its_saved_value_or_else_itself():
+    cells = (
+        '<c r="A1"><f>1+1</f><v>2</v></c><c r="B1" t="str"><f>""</f><v></v></c>'
+        '<c r="C1"><f>IF(A1&lt;3,"小")</f></c><c r="D1" t="e"><f>1/0</f><v>#DIV/0!</v></c><c r="E1"'
+    )
+    book = documents.altered(documents.xlsx(E1="=SUM(A1:B1)"), SHEET, lambda xml: xml.replace('<c r="E1"', cells))
+    assert documents.text_of(workbooks, book).endswith('\n2\t\t=IF(A1<3,"小")\t#DIV/0!\t=SUM(A1:B1)\n')
+    row = '<table:table-row><table:table-cell table:formula="of:=1+1"/></table:table-row>'
+    assert documents.text_of(workbooks, documents.ods(row)).endswith("\n=1+1\n")
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ({"B4": 1, "C6": 2}, "[Rows 1-3 are empty]\n\t1\n\n\t\t2\n"),
+        ({"A1000000": 1}, "[Rows 1-999999 are empty]\n1\n"),
+        ({"B1": 1, "XFD1048575": 2, "B1048576": 3}, "\t1\n[Rows 2-1048574 are empty]\n" + "\t" * 16383 + "2\n\t3\n"),
+        ({}, ""),
+    ],
+    ids=["offset", "far down", "far corner", "empty"],
+)
+def test_cells_keep_their_place_however_far_apart(cells, expected):
+    assert documents.text_of(workbooks, documents.xlsx(**cells)) == "## Sheet: 销售\n" + expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "shown"),
+    [
+        (
+            '<f t="shared" ref="A1:B1" si="0">C1</f></c><c r="B1"><f t="shared" si="0"/>',
+            "=C1\t=(the formula before it, filled in)",
+        ),
+        ('<f t="shared" ref="A1:B1" si="0">C1</f><v>1</v></c><c r="B1"><f t="shared" si="0"/><v>2</v>', "1\t2"),
+        ("<f>C1+D1</f><v>0</v>", "=C1+D1"),
+    ],
+)
+def test_shared_formulas_and_the_zeros_of_a_writer_that_does_not_calculate(cells, shown):
+    book = documents.altered(documents.xlsx(A1=7), SHEET, lambda xml: xml.replace("<v>7</v>", cells))
+    assert documents.text_of(workbooks, book).split("\n")[1] == shown
+
+
+def test_an_ods_formula_shows_its_saved_value_or_error():
+    cells = (
+        '<table:table-cell table:formula="of:=1+1" office:value-type="float" office:value="2"/>'
+        '<table:table-cell table:formula="of:=1/0" office:value-type="string" office:string-value="" '
+        'calcext:value-type="error"><text:p>#DIV/0!</text:p></table:table-cell>'
+    )
+    assert documents.text_of(workbooks, documents.ods(f"<table:table-row>{cells}</table:table-row>")).endswith(
+        "\n2\t#DIV/0!\n"
+    )
