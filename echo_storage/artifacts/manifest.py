@@ -54,6 +54,16 @@ class Artifact:
     created: datetime
 
 
+def twin_id(artifact_id: str) -> str:
+    """The id of a report's document, or of a document's report. See `documents.py`."""
+    return bytes(byte ^ 0xFF for byte in bytes.fromhex(artifact_id)).hex()
+
+
+def is_document(artifact: Artifact) -> bool:
+    """Only a document has bytes that came in no chunk."""
+    return artifact.size > 0 and artifact.next_sequence == 0
+
+
 @attrs.frozen
 class Manifest:
     """What `manifest.json` holds. The size, hash and marks are set when the artifact becomes final."""

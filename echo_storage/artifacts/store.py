@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import IO
 
 from echo_storage.artifacts import sweeping
-from echo_storage.artifacts.manifest import ID, Artifact, Manifest
+from echo_storage.artifacts.manifest import ID, Artifact, Manifest, is_document, twin_id
 from echo_storage.artifacts.stored import StoredArtifact, not_found
 from echo_storage.errors import (
     BusyError,
@@ -176,7 +176,7 @@ class ArtifactStore:
                 raise
             except CorruptError as error:
                 log.warning("%s", error)
-        return sorted(found, key=lambda artifact: artifact.created)
+        return sorted(_without_documents(found), key=lambda artifact: artifact.created)
 
     def open(self, session: str, id: str) -> IO[bytes]:
         """Open an artifact for reading, once its bytes have been checked.
@@ -195,7 +195,7 @@ class ArtifactStore:
         return self._stored(session, id).open()
 
     def delete(self, session: str, id: str) -> None:
-        """Delete a draft or a report for good, also a damaged one.
+        """Delete a draft or a report for good, also a damaged one, with the document that a toolbox made from it.
 
         Args:
             session: The chat that the artifact belongs to.
@@ -206,6 +206,8 @@ class ArtifactStore:
             NewerFormatError: A later release wrote it. It is left untouched.
         """
         self._stored(session, id).remove()
+        with contextlib.suppress(NotFoundError):
+            self._stored(session, twin_id(id)).remove()
 
     def delete_session(self, session: str) -> None:
         """Erase all of a chat's artifacts for good, damaged ones too. It is no error if there are none.
@@ -218,7 +220,7 @@ class ArtifactStore:
         """
         for artifact_id in sweeping.artifact_ids(self._root, _folder(session)):
             with contextlib.suppress(NotFoundError):
-                self.delete(session, artifact_id)
+                self._stored(session, artifact_id).remove()
 
     def sweep(self, now: datetime | None = None, *, dry_run: bool = False) -> SweepReport:
         """Delete artifacts past `artifacts.retention_days`, then the oldest until `artifacts.max_total_mb` holds.
@@ -274,6 +276,13 @@ class ArtifactStore:
             self._last_seen = {}
         self._last_seen[session, artifact.id] = artifact
         return artifact
+
+
+def _without_documents(artifacts: Sequence[Artifact]) -> list[Artifact]:
+    """One whose making was cut short is an empty draft, and only its report tells what it is."""
+    reports = [artifact for artifact in artifacts if not is_document(artifact)]
+    documents = {twin_id(report.id) for report in reports if report.state == "final"}
+    return [report for report in reports if report.id not in documents]
 
 
 def _folder(session: str) -> str:

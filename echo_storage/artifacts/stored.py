@@ -72,6 +72,22 @@ class StoredArtifact:
     def create(self, manifest: Manifest) -> None:
         self._folder.put(MANIFEST, manifest.encode(), if_absent=True)
 
+    def create_whole(self, manifest: Manifest, data: bytes) -> Artifact:
+        """Make a final artifact in one call. It finishes one that was cut short, and the first content stands."""
+        with contextlib.suppress(ConflictError):
+            self.create(manifest)
+        with contextlib.suppress(ConflictError):
+            self._folder.put(CONTENT, data, if_absent=True)
+        with self._folder.open(CONTENT) as stream:
+            sha256 = sha256_of(stream)
+            size = stream.tell()
+
+        def mark_final(stored: Manifest) -> Manifest:
+            return attrs.evolve(stored, state="final", size=size, sha256=sha256) if stored.state == "draft" else stored
+
+        self._change_manifest(mark_final)
+        return self._live_manifest().as_final()
+
     def manifest(self) -> Manifest | None:
         try:
             data = self._folder.read(MANIFEST)

@@ -1,11 +1,15 @@
 """The tools that build a long report in chunks."""
 
+import posixpath
 from typing import Annotated
 
 from echo_storage.artifacts import Artifact
+from echo_storage.artifacts.manifest import is_document, twin_id
+from echo_storage.making import WORD, WORKBOOK, can_make
 from echo_storage.spaces import FileCard
 from echo_storage.spaces.cards import ARTIFACT, CardStream, Pin, gone, open_pinned
 from echo_storage.text.clipping import inert_json, size_of
+from echo_storage.tools import making
 from echo_storage.tools.context import Context
 from echo_storage.tools.declaration import tool
 from echo_storage.tools.paths import REPORT_PREFIX
@@ -15,6 +19,7 @@ from echo_storage.units import human_size
 
 _TAIL_BYTES = 200
 _FOOTER_BYTES = 60
+_SOURCE_EXTENSIONS = {WORD: ".md", WORKBOOK: ".txt"}
 
 _ID_DESCRIPTION = Mention("The id that artifact_create gave.", ("artifact_create",), otherwise="The report's id.")
 _ArtifactId = Annotated[str, _ID_DESCRIPTION]
@@ -70,10 +75,12 @@ def artifact_append(
 @tool("Finish a report and give it to the user.", needs="artifacts")
 def artifact_finalize(context: Context, artifact_id: _ArtifactId) -> ToolResult:
     report = context.artifacts.finalize(context.session, artifact_id)
-    text = f"The user can now download {report.filename} ({human_size(report.size)})."
+    document, warnings = making.report_document(context, report)
+    cards = (_card(context, report), _card(context, document)) if document else (_card(context, report),)
+    text = " ".join([f"The user can now download {cards[-1].name} ({human_size(cards[-1].size)}).", *warnings])
     if not context.offered.isdisjoint({"read_file", "edit_file"}):
         text += f" To read or edit it, its path is {REPORT_PREFIX}{report.id}."
-    return ToolResult(text, cards=(_card(context, report),))
+    return ToolResult(text, cards=cards)
 
 
 @tool("See where a report stands, to go on after an interruption.", needs="artifacts", read_only=True)
@@ -100,7 +107,19 @@ def open_card(context: Context, ref: str) -> CardStream:
 
 def _card(context: Context, report: Artifact) -> FileCard:
     pin = Pin(ARTIFACT, report.size, report.sha256 or "", report.id)
-    return FileCard(report.filename, REPORT_PREFIX + report.id, pin, lambda ref: open_card(context, ref))
+    if is_document(report):
+        name = report.filename
+        path = REPORT_PREFIX + twin_id(report.id)
+    else:
+        name = _name_of_text(report.filename)
+        path = REPORT_PREFIX + report.id
+    return FileCard(name, path, pin, lambda ref: open_card(context, ref))
+
+
+def _name_of_text(filename: str) -> str:
+    """The source of `report.docx` would not open in Word, so it goes by a name of its own."""
+    stem, extension = posixpath.splitext(filename)
+    return stem + _SOURCE_EXTENSIONS[extension.lower()] if can_make(extension.lower()) else filename
 
 
 def _tail(context: Context, report: Artifact) -> str:

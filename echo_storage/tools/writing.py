@@ -3,11 +3,12 @@
 from typing import Annotated
 
 from echo_storage.errors import ConflictError, InvalidArgumentError, NotTextError
+from echo_storage.making import WORD, can_make
 from echo_storage.text.documents.formats import HEAD_BYTES, RTF, is_document_name, source_format_of
 from echo_storage.text.line_numbers import running_numbers
 from echo_storage.text.media import extension
 from echo_storage.text.notebook_editing import is_notebook
-from echo_storage.tools import insides
+from echo_storage.tools import insides, making
 from echo_storage.tools.context import Context
 from echo_storage.tools.declaration import tool
 from echo_storage.tools.parameters import FilePath
@@ -16,11 +17,16 @@ from echo_storage.tools.saving import save, writable_path, written
 from echo_storage.tools.wording import Mention
 
 CHANGED_BY_ANOTHER = "Someone else has also changed it since you read it."
+_MAKES_DOCUMENTS = " Markdown makes a real .docx; CSV or Markdown tables an .xlsx."
 _TABLES = (".tsv", ".tab", ".csv", ".xlsx")
 
 
 @tool(
-    ("Create a text file, or replace all of one.", Mention(" To change a part, use edit_file.", ("edit_file",))),
+    (
+        "Create a text file, or replace all of one.",
+        Mention(" To change a part, use edit_file.", ("edit_file",)),
+        _MAKES_DOCUMENTS if can_make(WORD) else "",
+    ),
     needs="files",
     destructive=True,
 )
@@ -31,6 +37,8 @@ def write_file(
     append: Annotated[bool, "Add it to the file's end."] = False,
 ) -> ToolResult:
     check_no_nul(content)
+    if made := making.write_document(context, path, content, append=append):
+        return made
     notes = numbering_notes(path, content)
     exists = context.files.exists(path)
     if exists:
@@ -39,9 +47,7 @@ def write_file(
         notes.append("It is not a notebook's JSON, so it will not open as one.")
     if append and (exists or not is_document_name(extension(path))):
         return _append(context, path, content, notes, is_new=not exists)
-    if is_document_name(extension(path)):
-        notes.append("It is plain text, which will not open as that kind of document. Prefer .csv or .md.")
-    return save(context, path, content, notes=notes)
+    return save(context, path, content, notes=[*notes, *making.plain_text_warnings(path)])
 
 
 def check_no_nul(text: str) -> None:

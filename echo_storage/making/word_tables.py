@@ -1,0 +1,78 @@
+"""A table in a Word document, with fitted columns and a header that repeats on each page."""
+
+from collections.abc import Sequence
+
+from docx.document import Document
+from docx.enum.table import WD_CELL_VERTICAL_ALIGNMENT
+from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.oxml.table import CT_Tbl
+from docx.shared import Inches
+from docx.table import Table as WordTable
+
+from echo_storage.making import limits
+from echo_storage.making.look import ACCENT, width_of
+from echo_storage.making.markdown import Span, Table, plain
+from echo_storage.making.values import is_numeric
+from echo_storage.making.word_styles import element
+from echo_storage.making.word_text import TextWriter
+
+_ALIGNMENTS = {"center": WD_ALIGN_PARAGRAPH.CENTER, "right": WD_ALIGN_PARAGRAPH.RIGHT}
+_LETTER_INCHES = 0.08
+_PADDING_LETTERS = 3
+_PICTURE_LETTERS = 24
+_MAX_LETTERS = 60
+
+
+def word_table(document: Document, writer: TextWriter, table: Table, width: float) -> CT_Tbl:
+    """The table's element, `width` inches wide, for the caller to place."""
+    limits.WORD_COLUMNS.check(len(table.alignments))
+    columns = list(zip(*table.rows, strict=True))
+    widths = _fitted([max(map(_letters, column)) * _LETTER_INCHES for column in columns], width)
+    alignments = [_alignment(given, column) for given, column in zip(table.alignments, columns, strict=True)]
+
+    made = WordTable(CT_Tbl.new_tbl(len(table.rows), len(columns), Inches(width)), document)
+    made._tbl.tblStyle_val = "ReportTable"
+    made.autofit = False
+    for column, column_width in zip(made.columns, widths, strict=True):
+        column.width = Inches(column_width)
+    for index, (row, texts) in enumerate(zip(made.rows, table.rows, strict=True)):
+        is_header = index == 0
+        row._tr.get_or_add_trPr().append(element("<w:tblHeader/>" if is_header else "<w:cantSplit/>"))
+        for cell, spans, cell_width, alignment in zip(row.cells, texts, widths, alignments, strict=True):
+            cell.width = Inches(cell_width)
+            if is_header:  # Not left to the table's style: a viewer that ignores it would show white on white.
+                cell._tc.get_or_add_tcPr().append(element(f'<w:shd w:val="clear" w:color="auto" w:fill="{ACCENT}"/>'))
+                cell.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.CENTER
+            [paragraph] = cell.paragraphs
+            paragraph._p.style = "TableHeading" if is_header else "TableText"
+            if alignment:
+                paragraph.alignment = alignment
+            writer.write(paragraph, spans, max(cell_width - _PADDING_LETTERS * _LETTER_INCHES, cell_width / 2))
+    return made._tbl
+
+
+def _letters(cell: Sequence[Span]) -> int:
+    if any(span.picture for span in cell):
+        return _PICTURE_LETTERS
+    return min(width_of(plain(cell)), _MAX_LETTERS) + _PADDING_LETTERS
+
+
+def _fitted(wanted: Sequence[float], total: float) -> list[float]:
+    """Widths that fill `total`. Where room is short, the widest columns give way, so that numbers do not wrap."""
+    if sum(wanted) <= total:
+        return [width * total / sum(wanted) for width in wanted]
+    room = total
+    widest = total
+    for fitted, width in enumerate(sorted(wanted)):
+        widest = room / (len(wanted) - fitted)
+        if width > widest:
+            break
+        room -= width
+    return [min(width, widest) for width in wanted]
+
+
+def _alignment(given: str, column: Sequence[Sequence[Span]]) -> WD_ALIGN_PARAGRAPH | None:
+    _header, *body = column
+    if not given and is_numeric([plain(cell) for cell in body]):
+        return WD_ALIGN_PARAGRAPH.RIGHT
+    return _ALIGNMENTS.get(given)
