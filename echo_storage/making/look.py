@@ -2,7 +2,7 @@
 
 import unicodedata
 
-LATIN_FONT = "Calibri"
+LATIN_FONT = "Arial"
 CHINESE_FONT = "Microsoft YaHei"  # Office brings it on every system.
 CODE_FONT = "Consolas"
 

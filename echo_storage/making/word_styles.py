@@ -94,6 +94,8 @@ def _styles() -> list[str]:
     code = f'<w:rFonts w:ascii="{CODE_FONT}" w:hAnsi="{CODE_FONT}"/><w:sz w:val="19"/>'
     muted = f'<w:color w:val="{MUTED}"/>'
     small = f'{muted}<w:sz w:val="18"/>'
+    in_table = '<w:sz w:val="19"/>'
+    in_header = f'<w:b/><w:color w:val="{WHITE}"/>{in_table}'
     centred = '<w:jc w:val="center"/>'
     bar = f'<w:pBdr><w:left w:val="single" w:sz="18" w:space="8" w:color="{RULE}"/></w:pBdr>'
     return [
@@ -108,8 +110,8 @@ def _styles() -> list[str]:
         _paragraph_style("Caption", _spacing(0, 200) + centred, small),
         _paragraph_style("Footer", _spacing(0, 0) + centred, small),
         _paragraph_style("Rule", f"<w:pBdr>{_border('bottom', RULE)}</w:pBdr>", '<w:sz w:val="8"/>'),
-        _paragraph_style("Table Text", _spacing(50, 50)),
-        _paragraph_style("Table Heading", "<w:keepNext/>" + _spacing(60, 60), f'<w:b/><w:color w:val="{WHITE}"/>'),
+        _paragraph_style("Table Text", _spacing(50, 50), in_table),
+        _paragraph_style("Table Heading", "<w:keepNext/>" + _spacing(60, 60), in_header),
         _paragraph_style("After Table", _spacing(0, 0), '<w:sz w:val="14"/>'),
         _character_style("Inline Code", code + shade),
         _character_style("Hyperlink", '<w:color w:val="0563C1"/><w:u w:val="single"/>'),

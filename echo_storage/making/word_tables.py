@@ -10,24 +10,26 @@ from docx.shared import Inches
 from docx.table import Table as WordTable
 
 from echo_storage.making import limits
-from echo_storage.making.look import ACCENT, width_of
+from echo_storage.making.look import ACCENT, is_wide
 from echo_storage.making.markdown import Span, Table, plain
 from echo_storage.making.values import is_numeric
 from echo_storage.making.word_styles import element
 from echo_storage.making.word_text import TextWriter
 
 _ALIGNMENTS = {"center": WD_ALIGN_PARAGRAPH.CENTER, "right": WD_ALIGN_PARAGRAPH.RIGHT}
-_LETTER_INCHES = 0.08
-_PADDING_LETTERS = 3
-_PICTURE_LETTERS = 24
-_MAX_LETTERS = 60
+# In inches. A letter has room for a bold digit of whatever font a viewer puts in place of ours.
+_LETTER = 0.1
+_WIDE_LETTER = 0.15
+_PADDING = 0.18
+_PICTURE_WIDTH = 2.0
+_MAX_WANTED = 5.0
 
 
 def word_table(document: Document, writer: TextWriter, table: Table, width: float) -> CT_Tbl:
     """The table's element, `width` inches wide, for the caller to place."""
     limits.WORD_COLUMNS.check(len(table.alignments))
     columns = list(zip(*table.rows, strict=True))
-    widths = _fitted([max(map(_letters, column)) * _LETTER_INCHES for column in columns], width)
+    widths = _fitted([max(map(_wanted_width, column)) for column in columns], width)
     alignments = [_alignment(given, column) for given, column in zip(table.alignments, columns, strict=True)]
 
     made = WordTable(CT_Tbl.new_tbl(len(table.rows), len(columns), Inches(width)), document)
@@ -47,14 +49,16 @@ def word_table(document: Document, writer: TextWriter, table: Table, width: floa
             paragraph._p.style = "TableHeading" if is_header else "TableText"
             if alignment:
                 paragraph.alignment = alignment
-            writer.write(paragraph, spans, max(cell_width - _PADDING_LETTERS * _LETTER_INCHES, cell_width / 2))
+            writer.write(paragraph, spans, max(cell_width - _PADDING, cell_width / 2))
     return made._tbl
 
 
-def _letters(cell: Sequence[Span]) -> int:
+def _wanted_width(cell: Sequence[Span]) -> float:
     if any(span.picture for span in cell):
-        return _PICTURE_LETTERS
-    return min(width_of(plain(cell)), _MAX_LETTERS) + _PADDING_LETTERS
+        return _PICTURE_WIDTH
+    lines = plain(cell).split("\n")
+    widest = max(sum(_WIDE_LETTER if is_wide(letter) else _LETTER for letter in line) for line in lines)
+    return min(widest, _MAX_WANTED) + _PADDING
 
 
 def _fitted(wanted: Sequence[float], total: float) -> list[float]:

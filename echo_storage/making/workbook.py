@@ -23,10 +23,12 @@ _RESERVED_NAME = "history"
 # Widths are in Latin letters.
 _MIN_WIDTH = 9
 _MAX_WIDTH = 60
-_PADDING = 3
+_PADDING = 4
 _FILTER_BUTTON = 2
 _UPRIGHT_PAGE_WIDTH = 90
-_ROW_POINTS = 15
+_ROW_POINTS = 20
+_LINE_POINTS = 16
+_MAX_ROW_POINTS = 409
 _HEADER_POINTS = 24
 _A4 = 9
 _PICTURE_INCHES = (6.0, 4.5)
@@ -35,10 +37,10 @@ _POINTS_PER_INCH = 72
 
 def write(sheets: Sequence[Sheet], pictures: Pictures) -> bytes:
     is_chinese = any(is_wide(letter) for sheet in sheets for letter in "".join([sheet.name, *sheet.header]))
-    font = {"font_name": CHINESE_FONT, "font_size": 10} if is_chinese else {"font_name": LATIN_FONT, "font_size": 11}
+    font = {"font_name": CHINESE_FONT if is_chinese else LATIN_FONT, "font_size": 10}
     output = io.BytesIO()
     # In memory, since its other ways leave the user's data in named temporary files.
-    book = xlsxwriter.Workbook(output, {"in_memory": True})
+    book = xlsxwriter.Workbook(output, {"in_memory": True, "default_format_properties": {"font_name": LATIN_FONT}})
     formats = _Formats(book, font)
     for sheet, name in zip(sheets, _names(sheet.name for sheet in sheets), strict=True):
         _SheetWriter(book.add_worksheet(name), formats).write(sheet, pictures)
@@ -74,9 +76,10 @@ class _Formats:
     def of(self, cell: Cell, *, wraps: bool) -> Any:
         key = (cell.number_format, cell.bold, cell.struck, wraps)
         if key not in self._of_cells:
-            self._of_cells[key] = self._bordered(
-                {"num_format": cell.number_format, "bold": cell.bold, "font_strikeout": cell.struck, "text_wrap": wraps}
-            )
+            is_text = cell.number_format == "@"
+            place = {"align": "left" if is_text else "right", "indent": 1, "text_wrap": wraps}
+            style = {"num_format": cell.number_format, "bold": cell.bold, "font_strikeout": cell.struck}
+            self._of_cells[key] = self._bordered(place | style)
         return self._of_cells[key]
 
     def _bordered(self, properties: dict[str, Any]) -> Any:
@@ -88,6 +91,7 @@ class _SheetWriter:
         self._sheet = worksheet
         self._formats = formats
         self._row = 0
+        self._lines: dict[int, int] = {}  # Of each row whose text wraps.
 
     def write(self, sheet: Sheet, pictures: Pictures) -> None:
         self._sheet.set_paper(_A4)
@@ -95,6 +99,7 @@ class _SheetWriter:
         self._sheet.set_header("&C&A")  # The sheet's name.
         self._sheet.set_footer("&C&P / &N")
         self._sheet.hide_gridlines(2)
+        self._sheet.set_default_row(_ROW_POINTS)
         for title in sheet.titles:
             self._sheet.set_row(self._row, _HEADER_POINTS)
             self._add_line(title, self._formats.title)
@@ -118,8 +123,9 @@ class _SheetWriter:
             self._put_text(top, index, heading, self._formats.header)
             for row, cell in enumerate(cells, start=top + 1):
                 self._put(row, index, cell)
-        if not any("\n" in heading or width_of(heading) > _MAX_WIDTH for heading in header):
-            self._sheet.set_row(top, _HEADER_POINTS)
+        self._lines[top] = max(map(_count_lines, header))
+        for row, lines in self._lines.items():  # Not every viewer fits a row to its text by itself.
+            self._sheet.set_row(row, min(_HEADER_POINTS + _LINE_POINTS * (lines - 1), _MAX_ROW_POINTS))
         self._sheet.freeze_panes(top + 1, 0)
         self._sheet.repeat_rows(top)
         self._sheet.autofilter(top, 0, bottom, len(header) - 1)
@@ -147,8 +153,10 @@ class _SheetWriter:
     def _put(self, row: int, column: int, cell: Cell) -> None:
         value = cell.value
         if isinstance(value, str):
-            wraps = "\n" in value or _may_overflow(value)
-            self._put_text(row, column, value, self._formats.of(cell, wraps=wraps))
+            lines = _count_lines(value)
+            if lines > self._lines.get(row, 1):
+                self._lines[row] = lines
+            self._put_text(row, column, value, self._formats.of(cell, wraps=lines > 1))
         else:
             self._sheet.write(row, column, value, self._formats.of(cell, wraps=False))
 
@@ -163,8 +171,12 @@ class _SheetWriter:
             self._sheet.write_blank(row, column, None, cell_format)
 
 
-def _may_overflow(text: str) -> bool:
-    return 2 * len(text) > _MAX_WIDTH - _PADDING and width_of(text) > _MAX_WIDTH - _PADDING
+def _count_lines(text: str) -> int:
+    """How many it takes in the widest of columns."""
+    room = _MAX_WIDTH - _PADDING
+    if 2 * len(text) <= room:  # Most cells, which need no measuring.
+        return text.count("\n") + 1
+    return sum(max(math.ceil(width_of(line) / room), 1) for line in text.split("\n"))
 
 
 def _width(cell: Cell) -> int:
