@@ -8,6 +8,7 @@ from echo_storage.errors import ConfigError, quoted
 from echo_storage.tools import (
     editing,
     executing,
+    extracting,
     listing,
     moving,
     outlining,
@@ -34,6 +35,7 @@ TOOLS = (
     moving.copy_file,
     moving.delete_file,
     moving.delete_folder,
+    extracting.extract_archive,
     versions.diff_file,
     versions.revert_file,
     executing.execute,
