@@ -139,8 +139,8 @@ def _parser() -> MarkdownIt:
     # Without HTML, so that `List<T>` stays text. A list and its item are a level each.
     parser = _Parser("js-default", {"maxNesting": 2 * limits.NESTING.most + 10})
     parser.block.ruler.at("reference", _link_definition)
-    parser.inline.ruler.at("emphasis", _also_in_chinese(emphasis.tokenize))
-    parser.inline.ruler.at("strikethrough", _also_in_chinese(strikethrough.tokenize))
+    parser.inline.ruler.at("emphasis", _as_people_write(emphasis.tokenize))
+    parser.inline.ruler.at("strikethrough", _as_people_write(strikethrough.tokenize))
     parser.inline.ruler.after("image", "spaced_picture", _spaced_picture)
     return parser
 
@@ -152,8 +152,8 @@ def _link_definition(state: StateBlock, start: int, end: int, silent: bool) -> b
     return reference(state, start, end, silent)
 
 
-def _also_in_chinese(rule: _InlineRule) -> _InlineRule:
-    """CommonMark wants a space after `**注意：**`, and Chinese has none."""
+def _as_people_write(rule: _InlineRule) -> _InlineRule:
+    """CommonMark wants a space after `**注意：**`, which Chinese lacks, and it drops the stars of `2*3*4`."""
 
     def tokenize(state: StateInline, silent: bool) -> bool:
         start = state.pos
@@ -162,9 +162,11 @@ def _also_in_chinese(rule: _InlineRule) -> _InlineRule:
             return False
         before = state.src[start - 1 : start] or " "
         after = state.src[state.pos : state.pos + 1] or " "
-        is_doubled = state.src.startswith(("**", "~~"), start)  # A single one may mean times, as in 长*宽*高.
-        if is_doubled and (is_wide(before) or is_wide(after)):
-            for delimiter in state.delimiters[known:]:
+        is_single = state.pos - start == 1
+        for delimiter in state.delimiters[known:]:
+            if is_single and before.isalnum() and after.isalnum() and (before.isdigit() or after.isdigit()):
+                delimiter.open = False
+            elif not is_single and state.src[start] != "_" and (is_wide(before) or is_wide(after)):
                 delimiter.open = not after.isspace()
                 delimiter.close = not before.isspace()
         return True

@@ -63,7 +63,9 @@ def unpacked(stream: IO[bytes], name: str, target: Place) -> Iterator[list[Offer
         lock = threading.Lock()
         start = 0
         for key, state in states.items():
-            offers.append(Offer(space, key, None, state, functools.partial(_open_part, staged, lock, start, state.size)))
+            offers.append(
+                Offer(space, key, None, state, functools.partial(_open_part, staged, lock, start, state.size))
+            )
             start += state.size
         yield offers
 

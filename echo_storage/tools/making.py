@@ -46,7 +46,9 @@ def write_document(context: Context, path: str, text: str, *, append: bool) -> T
     writable_path(context, path)
     _check_replaceable(context, full_path)
     if append and context.files.exists(full_path):
-        raise NotTextError(f"{full_path} is a document, which cannot be added to. Write it again, with all of its text.")
+        raise NotTextError(
+            f"{full_path} is a document, which cannot be added to. Write it again, with all of its text."
+        )
     open_picture = functools.partial(_open_picture, context.files, posixpath.dirname(full_path))
     return _save_made(context, path, making.from_text(kind, text, open_picture))
 

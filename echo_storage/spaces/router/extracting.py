@@ -29,12 +29,15 @@ class Extracting(RouterBase):
             AccessDeniedError: The folder's space is read-only, or an entry's path is protected.
         """
         from echo_storage.spaces.extracting import folder_beside, unpacked
+        from echo_storage.spaces.sets.change_set import list_change_sets
         from echo_storage.spaces.sets.offering import bring_in
 
         archive, stream = self._routes.read(path, open_at)
         with stream:
             target = self._routes.place(folder_beside(archive.path) if to is None else to)
             target.space.check_writable(target.key)
+            if target.space.files.stat(target.key):
+                list_change_sets(self)  # It rolls back an extraction that was killed, whose folder this may be.
             if to is None and target.space.files.stat(target.key):
                 raise conflict([target.path], "already exists. Look there, or give a new folder as `to`.")
             with unpacked(stream, archive.path, target) as offers:
