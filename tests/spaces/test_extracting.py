@@ -1,4 +1,3 @@
-import functools
 import gzip
 import json
 import tarfile
@@ -162,7 +161,7 @@ def _extract(layout):
 @pytest.mark.parametrize("next_step", ["sweep", "retry"])
 def test_a_kill_halfway_is_rolled_back(layout, files, next_step):
     files.write("/User/a.zip", zipped({f"d/{number}": b"%d" % number for number in range(8)}))
-    assert killed("link", 5, functools.partial(_extract, layout))
+    assert killed("replace", 4, _extract, layout)
     assert 0 < len(files.ls("/User/a/d")) < 8
     if next_step == "sweep":
         Sweeper(layout).run_once()
