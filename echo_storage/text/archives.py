@@ -38,8 +38,10 @@ _ALL_TAR_HEADER_BYTES = 32 * MB
 
 _ENCRYPTED_FLAG = 0x1
 _UTF8_FLAG = 0x800
+_WINDOWS = (0, 10, 11, 14)  # As a zip names the systems FAT, NTFS (twice) and VFAT.
 _UNICODE_PATH_FIELD = 0x7075
 _STORED_OR_DEFLATED = (0, 8)  # Python cannot unpack the other methods in bounded memory.
+_LONG_UTF8_START = 0xE0  # The least first byte of a character of three bytes.
 _DOS_CODE_PAGES = {"cp1252": "cp850", "cp1251": "cp866"}  # Windows names a zip's entries in these.
 
 
@@ -64,6 +66,7 @@ class _Member(NamedTuple):
     size: int
     kind: Kind
     open: Callable[[], IO[bytes]]
+    from_windows: bool = False
 
 
 def list_archive(
@@ -161,7 +164,8 @@ def _zip_members(stream: IO[bytes], name: str) -> Iterator[_Member]:
     for info in archive.infolist():
         uncut = copy.copy(info)
         uncut.file_size = sys.maxsize  # Or what lies beyond the declared size would be dropped unseen.
-        yield _Member(_zip_name(info), info.file_size, _zip_kind(info), functools.partial(archive.open, uncut))
+        opener = functools.partial(archive.open, uncut)
+        yield _Member(_zip_name(info), info.file_size, _zip_kind(info), opener, info.create_system in _WINDOWS)
 
 
 def _zip_kind(info: "ZipInfo") -> Kind:
@@ -230,7 +234,7 @@ def _tar_kind(info: "TarInfo") -> Kind:
 
 
 def _named(members: Sequence[_Member], candidates: Sequence[str]) -> list[Entry]:
-    encoding = _encoding_of([member.name for member in members if isinstance(member.name, bytes)], candidates)
+    encoding = _encoding_of(members, candidates)
     entries = []
     for member in members:
         name = member.name.decode(encoding, errors="replace") if isinstance(member.name, bytes) else member.name
@@ -241,11 +245,15 @@ def _named(members: Sequence[_Member], candidates: Sequence[str]) -> list[Entry]
     return entries
 
 
-def _encoding_of(names: Sequence[bytes], candidates: Sequence[str]) -> str:
-    """One for all of them, since a single name is too short to tell much."""
+def _encoding_of(members: Sequence[_Member], candidates: Sequence[str]) -> str:
+    """One for all names that do not say theirs, since a single name is too short to tell much."""
+    names = [member.name for member in members if isinstance(member.name, bytes)]
     parts = dict.fromkeys(part for name in names for part in name.split(b"/") if not part.isascii())
     sample = b"\n".join(parts) + b"\n"
     if encodings.is_utf8(sample):
-        return encodings.UTF8
+        # So is 图片 in GBK, as two letters of two bytes each. Windows would have flagged a name that is UTF-8.
+        may_be_chance = bool(parts) and max(sample) < _LONG_UTF8_START
+        if not (may_be_chance and any(member.from_windows for member in members)):
+            return encodings.UTF8
     candidates = [candidate for candidate in candidates if not candidate.startswith("utf")]
-    return encodings.detect(sample, candidates) or encodings.UTF8
+    return encodings.detect(sample, candidates, may_be_utf8=not candidates) or encodings.UTF8

@@ -36,6 +36,12 @@ def test_names_that_a_zip_does_not_say_the_encoding_of(name, encoding):
     assert names(zipped({name.encode(encoding): b"x"})) == [name]
 
 
+def test_names_from_windows_that_only_happen_to_be_valid_utf8():
+    assert names(zipped({"图片/1.jpg".encode("gbk"): b""}, create_system=0)) == ["图片/1.jpg"]
+    assert names(zipped({"图片/1.jpg".encode(): b""}, create_system=0)) == ["图片/1.jpg"]
+    assert names(zipped({"é.jpg".encode(): b""}, create_system=3)) == ["é.jpg"]
+
+
 def test_flagged_names_beside_unflagged_ones_and_backslashes():
     assert names(zipped({"é😀.txt": b"", "资料\\合同.doc".encode("gbk"): b""})) == ["é😀.txt", "资料/合同.doc"]
 
