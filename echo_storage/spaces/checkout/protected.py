@@ -12,7 +12,7 @@ from echo_storage.names import GIT, disk_name
 from echo_storage.spaces.keys import parent_of
 from echo_storage.spaces.mounts import Mount
 from echo_storage.volume import join
-from echo_storage.volume.folder import Row, is_settled, row_of
+from echo_storage.volume.folder import is_settled, row_of
 
 
 class Protected(NamedTuple):
@@ -21,44 +21,67 @@ class Protected(NamedTuple):
 
 
 class _Listing(NamedTuple):
-    row: Row | None  # None if the folder was too new for a later change to be sure to show.
+    path: bytes
+    stamp: tuple[int, int] | None  # None if the folder was too new for a later change to be sure to show.
     subfolders: list[str]
     hidden: list[str]
     git: list[str]
 
 
+class _Survey:
+    """The listing of each folder of a mount, by key. It is replaced as a whole, so that threads can share it."""
+
+    def __init__(self) -> None:
+        self.listings: dict[str, _Listing] = {}
+
+
 def find_protected(layout: Layout, mount: Mount) -> Protected:
     """It costs one look at each folder. Only those that have changed since the last call are listed."""
-    private = {key for key in private_keys(layout, mount.root) if (mount.root / parent_of(key)).is_dir()}
-    found = Protected({WORKSPACE_DATA, *private}, [])
-    remembered = _listings(mount.root)
-    now = time.time_ns()
-    pending = [""]
-    while pending:
-        key = pending.pop()
-        path = f"{mount.root}/{key}"
-        try:
-            row = row_of("", os.lstat(path))
-            listing = remembered.get(key)
-            if listing is None or listing.row != row:
-                listing = _list(path, key, row if is_settled(row, now) else None)
-                remembered[key] = listing
-        except (FileNotFoundError, NotADirectoryError, PermissionError):  # Nor can a command enter it.
-            continue
-        found.hidden.update(listing.hidden)
-        found.git.extend(listing.git)
-        pending += [each for each in listing.subfolders if each not in private]
-    return found
+    private = frozenset(key for key in private_keys(layout, mount.root) if (mount.root / parent_of(key)).is_dir())
+    survey = _last_survey(mount.root, private)
+    listings = survey.listings
+    if not _is_current(listings):
+        listings = _refreshed(listings, mount.root, private)
+        survey.listings = listings
+    hidden = {key for listing in listings.values() for key in listing.hidden}
+    git = [key for listing in listings.values() for key in listing.git]
+    return Protected({WORKSPACE_DATA, *private, *hidden}, git)
 
 
 @functools.lru_cache(maxsize=16)
-def _listings(root: Path) -> dict[str, _Listing]:
-    return {}
+def _last_survey(root: Path, private: frozenset[str]) -> _Survey:
+    return _Survey()
 
 
-def _list(path: str, key: str, row: Row | None) -> _Listing:
-    listing = _Listing(row, [], [], [])
-    with os.scandir(path) as entries:
+def _is_current(listings: dict[str, _Listing]) -> bool:
+    try:
+        return bool(listings) and all(_stamp(os.lstat(each.path)) == each.stamp for each in listings.values())
+    except OSError:
+        return False
+
+
+def _refreshed(before: dict[str, _Listing], root: Path, private: frozenset[str]) -> dict[str, _Listing]:
+    listings = {}
+    pending = [""]
+    while pending:
+        key = pending.pop()
+        path = os.fsencode(f"{root}/{key}")
+        try:
+            listing = before.get(key)
+            if listing is None or listing.stamp != _stamp(os.lstat(path)):
+                listing = _list(path, key)
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            listing = _Listing(path, None, [], [], [])  # Nor can a command list it now. It is tried again each time.
+        listings[key] = listing
+        pending += [each for each in listing.subfolders if each not in private]
+    return listings
+
+
+def _list(path: bytes, key: str) -> _Listing:
+    now = time.time_ns()
+    status = os.lstat(path)
+    listing = _Listing(path, _stamp(status) if is_settled(row_of("", status), now) else None, [], [], [])
+    with os.scandir(os.fsdecode(path)) as entries:
         for entry in entries:
             name = disk_name(entry.name)
             if name == WORKSPACE_DATA:
@@ -68,3 +91,7 @@ def _list(path: str, key: str, row: Row | None) -> _Listing:
             elif entry.is_dir(follow_symlinks=False):
                 listing.subfolders.append(join(key, entry.name))
     return listing
+
+
+def _stamp(status: os.stat_result) -> tuple[int, int]:
+    return status.st_ino, status.st_ctime_ns
