@@ -5,13 +5,16 @@ import shutil
 
 import anyio
 import pytest
+from deepagents import create_deep_agent
 from langchain_tests.integration_tests import SandboxIntegrationTests
+from pydantic_ai import Agent, RunContext
 from pydantic_ai.workspaces import SupportsCommands, Workspace, WorkspaceError
 from pydantic_ai.workspaces.conformance import WorkspaceBackendSuite
 
 import echo_storage as es
 from echo_storage.integrations.deepagents import SandboxBackend
 from echo_storage.integrations.pydantic_ai import SpaceWorkspace
+from tests.integrations.test_toolboxes import scripted, tool_messages
 from tests.running.support import processes_with, wait_for
 from tests.support import needs, router
 
@@ -83,9 +86,9 @@ class TestSpaceWorkspace(WorkspaceBackendSuite):
 
 def test_a_deep_agent_runs_a_command_and_hands_back_a_card(files, runner, cards):
     backend = SandboxBackend(files, runner, on_card=cards.append)
-    result = backend.execute("echo 你好 | tee /User/a.txt; ln -s a.txt /User/link")
-    assert result.exit_code == 0
-    assert result.output.startswith("你好\n\nNot kept: /User/link.")
+    calls = [("execute", {"command": "echo 你好 | tee /User/a.txt; ln -s a.txt /User/link"})]
+    [answer] = tool_messages(create_deep_agent(scripted(calls), backend=backend), "sync")
+    assert answer.content.startswith("你好\n\nNot kept: /User/link.")
     assert [card.path for card in cards] == ["/User/a.txt"]
     assert SandboxBackend(files, es.Sandbox(timeout=0.1)).execute("sleep 20").exit_code == 124
 
@@ -114,3 +117,11 @@ async def test_a_full_quota_is_an_error_that_names_the_draft(layout, runner):
     files = es.SpaceRouter(layout, spaces=[es.AgentSpace(quota_mb=0.001)])
     with pytest.raises(WorkspaceError, match="kept in the draft"):
         await SpaceWorkspace(files, runner).run("seq 1000 > a", shell=True)
+
+
+async def test_a_pydantic_agents_tool_runs_a_command_in_the_workspace(files, runner):
+    async def count(ctx: RunContext) -> str:
+        return (await ctx.workspace.run("seq 2 | tee a.txt", shell=True)).stdout
+
+    await Agent("test", tools=[count]).run("Count.", workspace=SpaceWorkspace(files, runner))
+    assert files.read_text("a.txt") == "1\n2\n"
