@@ -1,23 +1,17 @@
 """The picture that a tool has read, in the form that model APIs take."""
 
 import base64
-import re
 from typing import NamedTuple
 
 from echo_storage.errors import StorageError
 from echo_storage.tools import ToolResult
+from echo_storage.tools.binaries import real_media_type
 from echo_storage.units import MB
 
 __all__: list[str] = []  # Nothing here is public.
 
 _MAX_BYTES = 3 * MB
-# The formats that model APIs take. The type is read off the bytes, since they refuse a request with the wrong one.
-_SIGNATURES = {
-    "image/gif": rb"GIF8[79]a",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/png": rb"\x89PNG\r\n\x1a\n",
-    "image/webp": rb"(?s)RIFF....WEBP",
-}
+_TAKEN_BY_MODELS = ("image/gif", "image/jpeg", "image/png", "image/webp")
 
 
 class Picture(NamedTuple):
@@ -37,7 +31,5 @@ def picture_of(result: ToolResult) -> Picture | None:
             data = stream.read()
     except StorageError:
         return None
-    for media_type, signature in _SIGNATURES.items():
-        if re.match(signature, data):
-            return Picture(media_type, data)
-    return None
+    media_type = real_media_type(data)
+    return Picture(media_type, data) if media_type in _TAKEN_BY_MODELS else None

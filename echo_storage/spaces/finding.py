@@ -6,7 +6,7 @@ import io
 import itertools
 import time
 from collections.abc import Generator, Iterator
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from echo_storage.errors import NotFoundError, StorageError
 from echo_storage.names import disk_name
@@ -20,7 +20,7 @@ from echo_storage.text.documents.formats import source_format_of
 from echo_storage.text.media import extension
 from echo_storage.text.patterns import Search
 from echo_storage.text.search import GrepResult, Match, OutOfTime, find_lines, with_context, with_sections
-from echo_storage.text.source import is_plain
+from echo_storage.text.source import Text, is_plain
 from echo_storage.volume import BLOCK, Node
 from echo_storage.walking import FolderRules, walk_files
 
@@ -36,13 +36,24 @@ class _Start(NamedTuple):
 
 
 class Finder:
-    """One search: its deadline, and what it had to leave out."""
+    """One search: its deadline, how far it has come, and what it had to leave out.
 
-    def __init__(self, routes: Routes, path: VirtualPath, pattern: str | None, *, until: float) -> None:
+    Attributes:
+        skipped: By path, why something could not be searched.
+        searched: How many files are done with. A later search goes on from there, if given that as `skip_files`.
+        matched: How many results the files that this search is done with have given.
+    """
+
+    def __init__(
+        self, routes: Routes, path: VirtualPath, pattern: str | None, *, until: float, skip_files: int = 0
+    ) -> None:
         starts = _starts(routes, path, "**" if pattern is None else pattern)
         self._starts = sorted(starts, key=lambda start: start.space.name + "/")
         self._until = until
+        self._to_skip = skip_files
         self.skipped: dict[str, str] = {}
+        self.searched = skip_files
+        self.matched = 0
 
     def paths(self) -> Iterator[str]:
         """The files that match, in order. Raises `OutOfTime`."""
@@ -55,28 +66,51 @@ class Finder:
         self, search: Search, *, encoding: str | None, rendered: bool, context: int, offset: int, limit: int
     ) -> GrepResult:
         # One match more than the limit shows whether there are more.
-        page = _GrepPage(search, encoding, rendered, context, to_pass_over=offset, wanted=limit + 1, until=self._until)
+        page = _GrepPage(
+            _FileSearcher(search, encoding, rendered, self._until), context, offset=offset, wanted=limit + 1
+        )
         try:
-            for start in self._starts:
-                self._grep_below(start, page)
-                if len(page.matches) > limit:
-                    return GrepResult(page.matches[:limit], True, self.skipped)
+            with contextlib.closing(self._files_to_search()) as files:
+                for space, node in files:
+                    try:
+                        page.search_file(space, node)
+                    except StorageError as error:
+                        self._skip_file(space, node, error)
+                    if len(page.matches) > limit:
+                        return GrepResult(page.matches[:limit], True, self.skipped)
+                    self.searched += 1
+                    self.matched = page.found
         except OutOfTime:
             return GrepResult(page.matches, True, self.skipped, timed_out=True)
         return GrepResult(page.matches, False, self.skipped)
 
-    def _grep_below(self, start: _Start, page: "_GrepPage") -> None:
-        space = start.space
-        with contextlib.closing(self._files(start)) as nodes:
-            for node in space.files.prefetch(nodes):
+    def counts(
+        self, search: Search, *, encoding: str | None, rendered: bool, most: int | None
+    ) -> Generator[tuple[str, int], None, None]:
+        """Each file that matches, and in how many lines, counted up to `most`. Raises `OutOfTime`."""
+        searcher = _FileSearcher(search, encoding, rendered, self._until)
+        with contextlib.closing(self._files_to_search()) as files:
+            for space, node in files:
+                count = 0
                 try:
-                    page.search_file(space, node)
-                except NotFoundError:
-                    continue
+                    count = searcher.count(space, node, most)
                 except StorageError as error:
-                    self._skip(space, node.key, error)
-                if len(page.matches) >= page.wanted:
-                    return
+                    self._skip_file(space, node, error)
+                if count:
+                    yield space.files.show(node.key), count
+                    self.matched += 1
+                self.searched += 1
+
+    def _files_to_search(self) -> Generator[tuple[Space, Node], None, None]:
+        for start in self._starts:
+            with contextlib.closing(self._files(start)) as nodes:
+                self._to_skip -= sum(1 for _ in itertools.islice(nodes, self._to_skip))
+                for node in start.space.files.prefetch(nodes):
+                    yield start.space, node
+
+    def _skip_file(self, space: Space, node: Node, error: StorageError) -> None:
+        if not isinstance(error, NotFoundError):  # One that has gone meanwhile holds no match.
+            self._skip(space, node.key, error)
 
     def _files(self, start: _Start) -> Generator[Node, None, None]:
         """The files that match the pattern, in order."""
@@ -117,52 +151,70 @@ class Finder:
         self.skipped[path] = str(error).removeprefix(path + " ")
 
 
-class _GrepPage:
-    """The matches of one call of grep, gathered file by file."""
+class _FileSearcher:
+    """One pattern, applied to file after file."""
 
-    def __init__(
-        self,
-        search: Search,
-        encoding: str | None,
-        rendered: bool,
-        context: int,
-        *,
-        to_pass_over: int,
-        wanted: int,
-        until: float,
-    ) -> None:
+    def __init__(self, search: Search, encoding: str | None, rendered: bool, until: float) -> None:
         self._search = search
         self._encoding = encoding
         self._rendered = rendered
-        self._context = context
-        self._to_pass_over = to_pass_over  # The matches of earlier pages.
         self._until = until
-        self.wanted = wanted
-        self.matches: list[Match] = []
 
-    def search_file(self, space: Space, node: Node) -> None:
+    def open_unless_no_match(self, node: Node) -> IO[bytes] | None:
+        """Most files are small, plain and without a match. They cost one read and one search."""
         if time.monotonic() > self._until:
             raise OutOfTime
         head = node.head(BLOCK)
         is_whole = len(head) < BLOCK
-        # Most files are small, plain and without a match. They cost one read and one search.
         needs_no_decoding = is_whole and self._encoding is None and is_plain(head) and head.find(b"\r") < 0
         if needs_no_decoding and not self._search(head, 0, len(head)) and not self._renders(head, node.name):
-            return
-        stream = io.BytesIO(head) if is_whole else node.open()
+            return None
+        return io.BytesIO(head) if is_whole else node.open()
+
+    @contextlib.contextmanager
+    def matches(self, space: Space, node: Node, stream: IO[bytes]) -> Iterator[tuple[Text, Iterator[Match]]]:
         with stream, text_of(space, stream, node.key, self._encoding, rendered=self._rendered) as text:
-            found = find_lines(self._search, text.blocks(), space.files.show(node.key), self._until)
-            self._to_pass_over -= sum(1 for _ in itertools.islice(found, self._to_pass_over))
+            yield text, find_lines(self._search, text.blocks(), space.files.show(node.key), self._until)
+
+    def count(self, space: Space, node: Node, most: int | None) -> int:
+        stream = self.open_unless_no_match(node)
+        if stream is None:
+            return 0
+        with self.matches(space, node, stream) as (_, found):
+            return sum(1 for _ in itertools.islice(found, most))
+
+    def _renders(self, head: bytes, name: str) -> bool:
+        return self._rendered and source_format_of(head, extension(name)) is not None
+
+
+class _GrepPage:
+    """The matches of one call of grep, gathered file by file."""
+
+    def __init__(self, searcher: _FileSearcher, context: int, *, offset: int, wanted: int) -> None:
+        self._searcher = searcher
+        self._context = context
+        self._offset = offset
+        self._wanted = wanted
+        self._passed_over = 0  # The matches of earlier pages.
+        self.matches: list[Match] = []
+
+    @property
+    def found(self) -> int:
+        return self._passed_over + len(self.matches)
+
+    def search_file(self, space: Space, node: Node) -> None:
+        stream = self._searcher.open_unless_no_match(node)
+        if stream is None:
+            return
+        with self._searcher.matches(space, node, stream) as (text, found):
+            self._passed_over += sum(1 for _ in itertools.islice(found, self._offset - self._passed_over))
             first = len(self.matches)
-            self.matches.extend(itertools.islice(found, self.wanted - first))
+            self.matches.extend(itertools.islice(found, self._wanted - first))
             if len(self.matches) == first:
                 return
             if self._context:
                 self.matches[first:] = with_context(self.matches[first:], text.blocks(), self._context)
             self.matches[first:] = with_sections(self.matches[first:], text.sections())
-
-    def _renders(self, head: bytes, name: str) -> bool:
-        return self._rendered and source_format_of(head, extension(name)) is not None
 
 
 def _unprotected(mount: Mount, nodes: list[Node]) -> list[Node]:

@@ -1,13 +1,12 @@
 """The steps for a write, an edit, a revert or a delete. `transfer.py` has those for copies and moves."""
 
 import contextlib
-from collections.abc import Callable
 from typing import IO
 
 from echo_storage.errors import NotTextError
 from echo_storage.spaces.content import Content
 from echo_storage.spaces.space import Space
-from echo_storage.spaces.steps import Deferred, Expect, Expected, Put, Remove
+from echo_storage.spaces.steps import Expect, Expected, Put, Remove
 from echo_storage.text.documents import format_of
 from echo_storage.text.editing import rewrite, splice
 from echo_storage.text.media import extension
@@ -56,11 +55,6 @@ def remove_tree(space: Space, key: str, *, for_good: bool = False) -> list[Remov
     if entry and entry.kind == "folder":
         keys += [node.key for node in space.files.walk(key)]
     return [Remove(space, each, missing_ok=True, for_good=for_good) for each in reversed(keys)]
-
-
-def read_when_needed(opener: Callable[[], IO[bytes]]) -> Deferred:
-    """Content for a step of a long list, which could not hold all of its files open."""
-    return Deferred(opener)
 
 
 def _editable(space: Space, key: str, stream: IO[bytes], encoding: str | None) -> Text:

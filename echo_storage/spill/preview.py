@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
-from echo_storage.text.clipping import first_bytes, last_bytes, size_of, well_formed
+from echo_storage.spill.terminal import as_displayed, has_controls
+from echo_storage.text.clipping import ELLIPSIS, first_bytes, last_bytes, size_of, well_formed
 
 READER = "read_spill"
 _TAIL_SHARE = 2 / 3  # Verdicts come at the end.
+_CLEANED_CHARS = 500_000  # Of each end of an output. Cleaning takes far longer than saving.
 
 
 class _Advice(NamedTuple):
@@ -27,7 +29,16 @@ def preview(
     Without `ref`, nothing was kept. `reader` is the tool that the notice tells the model to call, if it has one.
     """
     advice = _advice(ref, truncated, reader)
-    notice = f"\n[... The middle of this output of {len(text):,} characters is left out. {advice.full} ...]\n"
+    left_out = f"The middle of this output of {len(text):,} characters is left out"
+    ends = text if len(text) <= 2 * _CLEANED_CHARS else f"{text[:_CLEANED_CHARS]}\n{ELLIPSIS}\n{text[-_CLEANED_CHARS:]}"
+    if has_controls(ends):
+        is_whole = ends is text
+        text = as_displayed(ends)
+        if is_whole:
+            notice = f"[... Colours and redrawn lines are left out. {advice.full} ...]\n"
+            if fits(notice + text, max_chars, max_bytes):
+                return notice + well_formed(text)
+    notice = f"\n[... {left_out}. {advice.full} ...]\n"
     if 2 * len(notice) > min(max_chars, max_bytes):
         notice = f"\n[... {advice.brief} ...]\n"
     free_chars = max(max_chars - len(notice), 0)

@@ -35,8 +35,8 @@ from echo_storage.volume import Entry, Volume, blocks
 log = logging.getLogger("echo_storage")
 
 _FOLDER = re.compile(r"session-[0-9a-f]{12}")
-_REF = re.compile(r"[0-9a-f]{8}-[A-Za-z0-9._-]{1,64}\.txt")
-_KEY = re.compile(f"{_FOLDER.pattern}/{_REF.pattern}")
+REF = re.compile(r"[0-9a-f]{8}-[A-Za-z0-9._-]{1,64}\.txt")
+_KEY = re.compile(f"{_FOLDER.pattern}/{REF.pattern}")
 _LONGEST_CHARACTER = 4  # In bytes of UTF-8.
 
 
@@ -296,7 +296,7 @@ class SpillStore:
 def _reading(ref: str) -> Iterator[None]:
     """Give one answer for a ref that is malformed, swept or another chat's."""
     missing = NotFoundError(f"This chat has no saved output {quoted(ref)}. Check the ref, or run the tool again.")
-    if not isinstance(ref, str) or not _REF.fullmatch(ref):
+    if not isinstance(ref, str) or not REF.fullmatch(ref):
         raise missing
     try:
         yield

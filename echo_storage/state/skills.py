@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -21,7 +20,8 @@ from echo_storage.errors import (
 )
 from echo_storage.layout import Layout, absolute, home_volume, host_volume
 from echo_storage.layout.places import EVOLVED_SKILLS, INSTALLED_SKILLS, SKILLS_WORK, STAGED_SKILLS
-from echo_storage.records import MAX_YAML_BYTES, from_json, from_yaml
+from echo_storage.records import from_json
+from echo_storage.state.skill_formats import HANDLER, NAME, check_folder_name, is_agent_skill, read_manifest
 from echo_storage.units import MB
 from echo_storage.volume import LocalVolume, blocks
 
@@ -30,10 +30,7 @@ Stage = Literal["evolved", "staged", "installed"]
 _STAGE_FOLDERS = {"evolved": EVOLVED_SKILLS, "staged": STAGED_SKILLS, "installed": INSTALLED_SKILLS}
 _LOCK = f"{SKILLS_WORK}/lock"
 _SCRATCH = f"{SKILLS_WORK}/scratch"
-_MANIFEST = "manifest.yaml"
-_HANDLER = "handler.py"
 _RESULTS = "eval_results.json"
-_NAME = re.compile(r"\w[\w.-]{0,63}")
 _MAX_ENTRIES = 10_000
 _MAX_BYTES = 100 * MB
 
@@ -46,7 +43,7 @@ class Skill:
         name: The name of its folder.
         stage: `"evolved"`, `"staged"` or `"installed"`.
         path: Its folder.
-        manifest: What its `manifest.yaml` says.
+        manifest: What its `manifest.yaml` says, or the front matter of its `SKILL.md`.
     """
 
     name: str
@@ -58,7 +55,8 @@ class Skill:
 class SkillStore:
     """The home's skills, which go from `evolved/` through `staged/` to `installed/`.
 
-    A skill is a folder: `manifest.yaml` with its `name`, `handler.py`, and optionally `tests/` and `eval_results.json`.
+    A skill is a folder. In the Agent Skills format it has `SKILL.md`, which starts with its `name` and `description`.
+    Otherwise it has `manifest.yaml` with its `name`, `handler.py`, and optionally `tests/` and `eval_results.json`.
 
     Args:
         layout: The home that the skills are in.
@@ -79,14 +77,15 @@ class SkillStore:
             The staged skill.
 
         Raises:
-            NotFoundError: There is no such folder, or it has no manifest.
-            CorruptError: Its manifest or `eval_results.json` is malformed, or it has no `handler.py`.
+            NotFoundError: There is no such folder, or it has neither a manifest nor `SKILL.md`.
+            CorruptError: Its manifest or `eval_results.json` is malformed, it has no `handler.py`, or its `SKILL.md`
+                breaks the specification, as by giving another name than the folder's.
             AccessDeniedError: It is or holds a link or a special file.
             LimitError: It has over 10,000 files and folders, or over 100 MB.
             ConflictError: A skill of this name is staged already.
             ConfigError: `source` is not a path.
         """
-        if isinstance(source, str) and _NAME.fullmatch(source):
+        if isinstance(source, str) and NAME.fullmatch(source):
             source = self._layout.evolved_skills_dir / source
         path = absolute("A skill's folder", source)
         with self._locked_scratch() as scratch:
@@ -95,7 +94,10 @@ class SkillStore:
             else:
                 key = scratch
                 self._copy_in(path, scratch)
-            manifest = _check_skill(self._volume.child(key, label=path.name))
+            folder = self._volume.child(key, label=path.name)
+            manifest = _check_skill(folder)
+            if is_agent_skill(folder):
+                check_folder_name(path.name, manifest["name"])
             self._volume.move(key, _key_of(manifest["name"], "staged"))
             return self.get(manifest["name"], "staged")
 
@@ -172,7 +174,7 @@ class SkillStore:
             InvalidArgumentError: The stage is none of the three.
         """
         key = self._existing_key(name, stage)
-        return Skill(name, stage, self._layout.skills_dir / key, _read_manifest(self._volume.child(key)))
+        return Skill(name, stage, self._layout.skills_dir / key, read_manifest(self._volume.child(key)))
 
     def names(self, stage: Stage = "installed") -> Sequence[str]:
         """List the skills at one stage.
@@ -187,7 +189,7 @@ class SkillStore:
             InvalidArgumentError: The stage is none of the three.
         """
         entries = self._volume.child(_folder_of(stage)).list()
-        return sorted(entry.key for entry in entries if entry.kind == "folder" and _NAME.fullmatch(entry.key))
+        return sorted(entry.key for entry in entries if entry.kind == "folder" and NAME.fullmatch(entry.key))
 
     def _remove(self, name: str, stage: Stage) -> None:
         """One rename takes the skill away whole. It is then deleted with the scratch folder."""
@@ -195,7 +197,7 @@ class SkillStore:
             self._volume.move(self._existing_key(name, stage), scratch)
 
     def _existing_key(self, name: str, stage: Stage) -> str:
-        if isinstance(name, str) and _NAME.fullmatch(name):
+        if isinstance(name, str) and NAME.fullmatch(name):
             key = _key_of(name, stage)
             if self._volume.stat(key):
                 return key
@@ -225,6 +227,11 @@ class SkillStore:
                     self._volume.erase(_SCRATCH)
 
 
+def installed_folder(store: SkillStore, name: str) -> LocalVolume:
+    """An installed skill's files, to read. Its errors name no path of the host."""
+    return store._volume.child(store._existing_key(name, "installed"), label=name)
+
+
 def _folder_of(stage: Stage) -> str:
     if not isinstance(stage, str) or stage not in _STAGE_FOLDERS:
         raise InvalidArgumentError(f"A stage is 'evolved', 'staged' or 'installed', not {quoted(stage)}.")
@@ -237,7 +244,7 @@ def _key_of(name: str, stage: Stage) -> str:
 
 def _check_skill(folder: LocalVolume) -> dict[str, Any]:
     """Return the manifest of a folder that is fit to be a skill, and refuse any other."""
-    manifest = _read_manifest(folder)
+    manifest = read_manifest(folder)
     total_size = 0
     files = set()
     for count, node in enumerate(folder.walk(), 1):
@@ -248,18 +255,8 @@ def _check_skill(folder: LocalVolume) -> dict[str, Any]:
             raise LimitError(f"{folder.label} has over {_MAX_ENTRIES:,} files or 100 MB, the limit for a skill.")
         if node.kind == "file":
             files.add(node.key)
-    if _HANDLER not in files:
-        raise CorruptError(f"{folder.label} has no {_HANDLER}. Add one.")
+    if HANDLER not in files and not is_agent_skill(folder):
+        raise CorruptError(f"{folder.label} has no {HANDLER}. Add one.")
     if _RESULTS in files:
         from_json(folder.read(_RESULTS), folder.show(_RESULTS))
     return manifest
-
-
-def _read_manifest(folder: LocalVolume) -> dict[str, Any]:
-    shown = folder.show(_MANIFEST)
-    manifest = from_yaml(folder.read(_MANIFEST, size=MAX_YAML_BYTES + 1), shown)
-    if isinstance(manifest, dict):
-        name = manifest.get("name")
-        if isinstance(name, str) and _NAME.fullmatch(name):
-            return manifest
-    raise CorruptError(f"{shown} needs a 'name:' of up to 64 letters, digits, '_', '-' and '.'.")

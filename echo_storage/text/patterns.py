@@ -1,11 +1,12 @@
 """Search patterns. They come from a model, so they run on RE2, in linear time."""
 
 import re
-from collections.abc import Callable
-from typing import Protocol
 
 from echo_storage.errors import InvalidArgumentError, LimitError, quoted, require_text
 from echo_storage.text.encodings import UTF8, encode
+from echo_storage.text.word_boundaries import Search, needs_marks, search_with_marks
+
+__all__ = ["MAX_PATTERN_CHARS", "Search", "compile_pattern"]
 
 MAX_PATTERN_CHARS = 4096
 
@@ -20,15 +21,6 @@ _UNICODE_CLASSES = {
 _NEGATIONS = {r"\W": r"\w", r"\S": r"\s"}
 # Quoted text, a code point, an escape, a POSIX class, or any one character.
 _TOKEN = re.compile(r"\\Q.*?(?:\\E|\Z)|\\u[0-9a-fA-F]{4}|\\.|\[:\^?[a-z]+:\]|.", re.DOTALL)
-
-
-class Found(Protocol):
-    """What is used of RE2's match object."""
-
-    def start(self) -> int: ...
-
-
-Search = Callable[[bytes, int, int], Found | None]
 
 
 def compile_pattern(pattern: str, *, literal: bool = False, ignore_case: bool = False) -> Search:
@@ -46,8 +38,15 @@ def compile_pattern(pattern: str, *, literal: bool = False, ignore_case: bool = 
     options.never_capture = True
     options.log_errors = False
     expression = pattern if literal else "(?m)" + _widen(pattern)
+
+    def compiled(source: str) -> Search:
+        search: Search = re2.compile(encode(source, UTF8, ""), options).search
+        return search
+
     try:
-        search: Search = re2.compile(encode(expression, UTF8, ""), options).search
+        search = compiled(expression)
+        if not literal and needs_marks(expression):
+            return search_with_marks(expression, search, compiled)
     except re2.error as error:
         reason = error.args[0].decode(errors="replace").partition(": ")[0]
         raise InvalidArgumentError(

@@ -6,6 +6,7 @@ import attrs
 
 from echo_storage.errors import ConfigError, quoted
 from echo_storage.tools import (
+    downloading,
     editing,
     executing,
     extracting,
@@ -15,6 +16,7 @@ from echo_storage.tools import (
     reading,
     reports,
     searching,
+    skills,
     spilled,
     versions,
     writing,
@@ -30,7 +32,7 @@ TOOLS = (
     outlining.outline_file,
     writing.write_file,
     editing.edit_file,
-    reading.download_file,
+    downloading.download_file,
     moving.move_file,
     moving.copy_file,
     moving.delete_file,
@@ -39,6 +41,7 @@ TOOLS = (
     versions.diff_file,
     versions.revert_file,
     executing.execute,
+    skills.read_skill,
     spilled.read_spill,
     reports.artifact_create,
     reports.artifact_append,

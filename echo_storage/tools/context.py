@@ -1,11 +1,12 @@
 """What a tool works with."""
 
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import attrs
 
 from echo_storage.artifacts import ArtifactStore
 from echo_storage.errors import require_text
+from echo_storage.running import Sandbox
 from echo_storage.spaces import SpaceRouter
 from echo_storage.spill import SpillStore
 from echo_storage.spill.preview import fits, preview
@@ -16,6 +17,14 @@ from echo_storage.tools.state import ToolboxState
 Store = Literal["files", "spill", "artifacts", "runner", "skills"]
 
 
+class Pause(NamedTuple):
+    """Where a search stopped: after so many files and rows. The call with this `offset` goes on from there."""
+
+    files: int = 0
+    rows: int = 0
+    offset: int = 0
+
+
 @attrs.frozen
 class Stores:
     """What the host gave the toolbox."""
@@ -23,7 +32,7 @@ class Stores:
     files: SpaceRouter | None
     spill: SpillStore | None
     artifacts: ArtifactStore | None
-    runner: Any
+    runner: Sandbox | None
     skills: SkillStore | None
 
     def has(self, store: Store) -> bool:
@@ -42,6 +51,7 @@ class Context:
         stores: Every store, for a tool that can do without one.
         writing_excluded: Whether the host has left out any tool that changes files.
         require_read: Whether a file may be overwritten only after all of it was read.
+        paused_searches: By its arguments, where a search that ran out of time goes on.
     """
 
     session: str
@@ -51,6 +61,7 @@ class Context:
     stores: Stores
     writing_excluded: bool
     require_read: bool
+    paused_searches: dict[object, Pause] = attrs.Factory(dict)
 
     def offload(self, tool: str, text: str, max_bytes: int) -> str:
         """An output within `max_bytes`. With a spill store, the whole of a long one is kept."""
@@ -78,7 +89,7 @@ class Context:
         return self.stores.artifacts
 
     @property
-    def runner(self) -> Any:
+    def runner(self) -> Sandbox:
         assert self.stores.runner is not None
         return self.stores.runner
 

@@ -10,13 +10,16 @@ from echo_storage.layout import host_volume
 from echo_storage.spaces import FileInfo, SpaceRouter, Version, planning
 from echo_storage.spaces.applying import apply
 from echo_storage.spaces.content import Content
+from echo_storage.spaces.finding import Finder
 from echo_storage.spaces.history import mode_of
 from echo_storage.spaces.paths import check_names_a_file
+from echo_storage.spaces.router.reading import info_at
 from echo_storage.spaces.router.writing import _put
-from echo_storage.spaces.steps import Expect, Put
+from echo_storage.spaces.steps import Deferred, Expect, Put
 from echo_storage.spaces.viewing import text_of
 from echo_storage.text.editing import continuation
 from echo_storage.text.revising import Revision
+from echo_storage.text.search import deadline
 from echo_storage.volume import OpenFile, blocks
 
 
@@ -82,14 +85,22 @@ def bring_back(files: SpaceRouter, versions: Sequence[Version]) -> None:
     steps = []
     for version in versions:
         space, key = files._routes.place(version.path)
-        content = planning.read_when_needed(functools.partial(space.history.open, key, version.id))
+        content = Deferred(functools.partial(space.history.open, key, version.id))
         mode = mode_of(version.id)
         steps.append(Put(space, key, content, Expect.NO_FILE, mode=mode, growth=version.size, restores=True))
     apply(steps)
 
 
+def finder(files: SpaceRouter, path: str, glob: str | None, skip_files: int) -> Finder:
+    """A search that says how far it came, and can go on from there."""
+    if files._routes.find(path):
+        place, _ = files._routes.read(path, info_at)  # A nearly right name is forgiven, as in a read.
+        path = place.path
+    return Finder(files._routes, path, glob or None, until=deadline(), skip_files=skip_files)
+
+
 def document_text(files: SpaceRouter, path: str, version: Version | None) -> bytes:
     """The text of a document, or of one of its versions, as UTF-8."""
     space, key = files._routes.readable(path)
-    with files.open(path, version=version) as stream, text_of(space, stream, key, None) as text:
+    with files.open(path, version=version) as stream, text_of(space, stream, key, None, live=False) as text:
         return b"".join(text.blocks())

@@ -14,10 +14,10 @@ _FOOTER_BYTES = 90
 _MIN_ROW_BYTES = 16
 
 
-def with_next_page(tool: str, text: str, arguments: dict[str, int]) -> ToolResult:
+def with_next_page(tool: str, text: str, arguments: Mapping[str, object]) -> ToolResult:
     """A page that is not the last. `arguments` are those that change for the next one."""
     changes = ", ".join(f"{name}={value}" for name, value in arguments.items())
-    return ToolResult(f"{text}\n[More: call {tool} again with {changes}]", next=arguments)
+    return ToolResult(f"{text}\n[More: call {tool} again with {changes}]", next=dict(arguments))
 
 
 def page_of_rows(

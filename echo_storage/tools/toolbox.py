@@ -11,6 +11,7 @@ import attrs
 
 from echo_storage.artifacts import ArtifactStore
 from echo_storage.errors import ConfigError, StorageError, require_text
+from echo_storage.running import Sandbox, check_runner
 from echo_storage.spaces import FileCard, SpaceRouter
 from echo_storage.spaces.cards import ARTIFACT, CardStream, Pin, announce, gone
 from echo_storage.spill import SpillStore
@@ -22,6 +23,7 @@ from echo_storage.tools.auditing import Auditor
 from echo_storage.tools.catalog import choose_tools
 from echo_storage.tools.context import Context, Stores
 from echo_storage.tools.declaration import ToolSpec
+from echo_storage.tools.downloading import ZIP, open_zip_card
 from echo_storage.tools.habits import Call
 from echo_storage.tools.paths import clean_paths
 from echo_storage.tools.prompt import prompt_lines
@@ -56,7 +58,7 @@ class Toolbox:
 
     Raises:
         ConfigError: `include` or `exclude` names something that is not a tool, `max_result_bytes` is too small, or
-            there is a `runner` without `files`.
+            there is a `runner` without `files`, or with a space that is named like a system folder.
         InvalidArgumentError: `session` is empty or not text, or `state` did not come from a toolbox.
         NewerFormatError: `state` came from a later release.
     """
@@ -68,7 +70,7 @@ class Toolbox:
         files: SpaceRouter | None = None,
         spill: SpillStore | None = None,
         artifacts: ArtifactStore | None = None,
-        runner: Any = None,
+        runner: Sandbox | None = None,
         skills: SkillStore | None = None,
         audit: AuditLog | None = None,
         on_card: Callable[[FileCard], object] | None = None,
@@ -80,8 +82,10 @@ class Toolbox:
     ) -> None:
         if not isinstance(max_result_bytes, int) or max_result_bytes < MIN_RESULT_BYTES:
             raise ConfigError(f"max_result_bytes must be a whole number, {MIN_RESULT_BYTES} or more.")
-        if runner is not None and files is None:
-            raise ConfigError("A runner needs files, the spaces in which its commands run.")
+        if runner is not None:
+            if files is None:
+                raise ConfigError("A runner needs files, the spaces in which its commands run.")
+            check_runner(runner, files)
         self._stores = Stores(files, spill, artifacts, runner, skills)
         offer = choose_tools(self._stores, include, exclude)
         self._tools = offer.tools
@@ -209,6 +213,8 @@ class Toolbox:
             return reports.open_card(self._context, ref)
         if self._stores.files is None:
             raise gone()
+        if Pin.parse(ref).kind == ZIP:
+            return open_zip_card(self._stores.files, ref)
         return self._stores.files.open_card(ref)
 
     def system_prompt(self, language: str = "en") -> str:
@@ -218,12 +224,13 @@ class Toolbox:
             language: `en` or `zh`. A region, as in `zh-CN`, is ignored.
 
         Returns:
-            The router's prompt, how to use the other tools that are offered, and the last 50 files that were made.
+            The router's prompt, how to use the other tools that are offered, the installed skills, and the last 50
+            files that were made.
 
         Raises:
             InvalidArgumentError: There is no prompt in that language.
         """
-        lines = prompt_lines(self._tools, self.created, language)
+        lines = prompt_lines(self._tools, self._context, language)
         if self._stores.files:
             lines.insert(0, self._stores.files.system_prompt(language))
         return "\n".join(lines)
@@ -237,6 +244,8 @@ class Toolbox:
         context = attrs.evolve(self._context, budget=self._context.budget - size_of(note))
         writes = not tool.read_only or tool.writes_with(arguments)
         with self._write_lock if writes else contextlib.nullcontext():
+            if writes:
+                context.paused_searches.clear()  # They count files, which may now come and go.
             result = tool.run(context, **arguments)
         result = attrs.evolve(result, text=result.text + note)
         if result.next:  # A tool gives only the arguments that change.

@@ -62,3 +62,22 @@ def test_langchains_client(command, picture):
 
     _, image = asyncio.run(read())
     assert base64.b64decode(image["base64"]) == picture
+
+
+def test_the_command_offers_optional_tools_on_a_draft(on_disk, monkeypatch):
+    from echo_storage import SpaceRouter
+    from echo_storage.commands import main
+
+    layout = on_disk()
+
+    async def serve(tools):
+        assert not tools.call("write_file", {"path": "a", "content": "x"}).is_error
+        assert not tools.call("copy_file", {"source": "a", "destination": "b"}).is_error
+
+    monkeypatch.setattr("echo_storage.integrations.mcp.serve", serve)
+    command = ["mcp", "--home", str(layout.home), "--agent", "a", "--include", "diff_file,copy_file", "--draft", "d"]
+    assert main([*command, "--record", "r"]) != 0
+    assert main(command) == 0
+    files = SpaceRouter(layout, "a")
+    assert files.glob("*") == []
+    assert files.draft("d").glob("*") == ["/Workspace/a", "/Workspace/b"]
