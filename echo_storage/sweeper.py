@@ -17,7 +17,7 @@ from echo_storage.layout import Layout, home_volume, host_volume, workspace_volu
 from echo_storage.layout.places import SWEEPER
 from echo_storage.names import digest
 from echo_storage.records import checked, from_json, to_json
-from echo_storage.retention import Candidate, SweepReport, SweepReports, combine, evict, is_disk_full
+from echo_storage.retention import Candidate, SweepReport, SweepReports, combine, evict
 from echo_storage.spaces.checkout.cleaning import sweep_staging
 from echo_storage.spaces.kinds import Declared
 from echo_storage.spaces.sets.sweeping import sweep_sets
@@ -26,7 +26,7 @@ from echo_storage.spill import SpillStore
 from echo_storage.state.cache import Cache
 from echo_storage.state.logs import Logs
 from echo_storage.units import DAY, HOUR, timestamp, utc
-from echo_storage.volume import Volume
+from echo_storage.volume import Volume, is_disk_full
 
 log = logging.getLogger("echo_storage")
 

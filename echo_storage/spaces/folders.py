@@ -56,3 +56,10 @@ def sets_folder(agent: str, user: str | None) -> str:
 def sets_prefix(sets_owner: str) -> str:
     """How the folders of those sets begin, beside a space."""
     return sets_owner.replace("/", ".") + "."
+
+
+def split_set_name(name: str) -> tuple[str, str, str]:
+    """The group, the user and the set's id, from the name of such a folder."""
+    group, _, rest = name.partition(".")
+    user, _, set_id = rest.partition(".")
+    return group, user, set_id

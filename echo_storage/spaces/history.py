@@ -1,7 +1,6 @@
 """The versions that changes replaced. They mirror the space's folders, beside it and out of its sight."""
 
 import contextlib
-import errno
 import os
 import random
 import re
@@ -17,11 +16,11 @@ import attrs
 from echo_storage.errors import BackendError, NotAFolderError, NotFoundError, StorageError, quoted
 from echo_storage.retention import Candidate, SweepReport, evict
 from echo_storage.spaces.clock import Clock
-from echo_storage.spaces.keys import folders_above, is_within, name_of, parent_of
+from echo_storage.spaces.keys import folders_above, name_of, parent_of
 from echo_storage.text.clipping import size_of
 from echo_storage.text.file_names import MAX_NAME_BYTES
 from echo_storage.units import MB, utc
-from echo_storage.volume import Entry, OpenFile, Volume
+from echo_storage.volume import Entry, OpenFile, Volume, is_disk_full
 
 # A version of up to this size has the start of its SHA-256 in its id, so that it is found among thousands at once.
 HASHED_BYTES = 4 * MB
@@ -63,6 +62,9 @@ class _Stored(NamedTuple):
     replaced: float
 
 
+Listings = dict[str, dict[str, list[_Stored]]]  # By folder, and then by the key of the file.
+
+
 class Versions(ABC):
     """What a space needs of a history. A draft has one of its own."""
 
@@ -81,8 +83,13 @@ class Versions(ABC):
     def open(self, key: str, version_id: str) -> IO[bytes]: ...
 
     @abstractmethod
-    def alike(self, key: str, size: int, sha256: str, *, below: bool = False) -> list[tuple[str, str]]:
-        """The key and id of each version that may have this content, the likeliest first."""
+    def alike(
+        self, key: str, size: int, sha256: str, *, below: bool = False, listings: Listings | None = None
+    ) -> list[tuple[str, str]]:
+        """The key and id of each version that may have this content, the likeliest first.
+
+        A caller that asks about many keys passes `listings`, in which each folder is remembered as it first was.
+        """
 
     @abstractmethod
     def trim_now_and_then(self, just_kept: Mapping[str, int]) -> None:
@@ -114,7 +121,7 @@ class History(Versions):
         try:
             old.preserve(self._volume, key)
         except BackendError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            if is_disk_full(error):
                 raise _no_room(self._show(old.key), error.errno) from None
             raise
         try:
@@ -139,8 +146,10 @@ class History(Versions):
                 return self._volume.open(_version_key(key, version_id))
         raise NotFoundError(f"{self._show(key)} has no version {quoted(version_id)}. See its history.")
 
-    def alike(self, key: str, size: int, sha256: str, *, below: bool = False) -> list[tuple[str, str]]:
-        found = [each for each in self._stored_at(key) if each.entry.size == size]
+    def alike(
+        self, key: str, size: int, sha256: str, *, below: bool = False, listings: Listings | None = None
+    ) -> list[tuple[str, str]]:
+        found = [each for each in self._stored_at(key, listings) if each.entry.size == size]
         if not below:
             found = [each for each in found if each.key == _normal(key)]
         tag = sha256[:_TAG_CHARS]
@@ -160,15 +169,23 @@ class History(Versions):
             with contextlib.suppress(StorageError):
                 sweep(self._volume.child("", durable=False), max_bytes=self._max_bytes, spared=just_kept)
 
-    def _stored_at(self, key: str) -> list[_Stored]:
+    def _stored_at(self, key: str, listings: Listings | None = None) -> list[_Stored]:
         """The versions of a file lie beside its place, and those of a folder's files below it."""
         key = _normal(key)
-        entries: list[Entry] = []
+        found: list[_Stored] = []
         with contextlib.suppress(NotFoundError, NotAFolderError):
             if key:
-                entries += [each for each in self._volume.list(parent_of(key)) if each.key.startswith(key)]
-            entries += _files_below(self._volume, key)
-        return [each for each in _parsed(entries) if is_within(each.key, key)]
+                found += self._listing(parent_of(key), {} if listings is None else listings).get(key, ())
+            found += _parsed(_files_below(self._volume, key))
+        return found
+
+    def _listing(self, folder: str, listings: Listings) -> dict[str, list[_Stored]]:
+        if folder not in listings:
+            by_key: dict[str, list[_Stored]] = {}
+            for each in _parsed(self._volume.list(folder)):
+                by_key.setdefault(each.key, []).append(each)
+            listings[folder] = by_key
+        return listings[folder]
 
 
 def new_version_id(time_ns: int, sha256: str, mode: int | None, *, for_a_set: bool) -> str:
@@ -176,6 +193,10 @@ def new_version_id(time_ns: int, sha256: str, mode: int | None, *, for_a_set: bo
     tag = sha256[:_TAG_CHARS] or os.urandom(_TAG_CHARS // 2).hex()
     version_id = f"{time_ns:019}-{flag}{tag}"
     return version_id if mode is None else f"{version_id}-{mode:03o}"
+
+
+def is_a_sets_copy_of(version_id: str, sha256: str) -> bool:
+    return _id_part(version_id, "flag") == _FOR_A_SET and _id_part(version_id, "tag") == sha256[:_TAG_CHARS]
 
 
 def mode_of(version_id: str) -> int | None:
@@ -266,7 +287,7 @@ def _version_key(key: str, version_id: str) -> str:
     return f"{key}.{version_id}" if fits else f"{key}/.{version_id}"
 
 
-def _no_room(path: str, code: int) -> BackendError:
+def _no_room(path: str, code: int | None) -> BackendError:
     error = BackendError(
         f"The disk is too full to keep the old version of {path}, so it is as it was. "
         "The host can free space by a purge or a sweep, which keep no version."

@@ -1,5 +1,6 @@
 """How the keys of one space relate to each other."""
 
+import unicodedata
 from collections.abc import Iterator
 
 
@@ -20,3 +21,8 @@ def folders_above(key: str) -> Iterator[str]:
 def is_within(key: str, folder: str) -> bool:
     """Whether `key` is `folder` or lies below it."""
     return not folder or key == folder or key.startswith(folder + "/")
+
+
+def is_within_in_any_form(key: str, folder: str) -> bool:
+    """The same, for keys that may no longer exist, so that the disk cannot say how their accents are composed."""
+    return is_within(unicodedata.normalize("NFC", key), unicodedata.normalize("NFC", folder))

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from typing import IO
 
 from echo_storage.errors import NotFoundError
-from echo_storage.spaces.folders import SETS, sets_prefix
+from echo_storage.spaces.folders import SETS, SHARED, split_set_name
+from echo_storage.spaces.history import Listings
 from echo_storage.spaces.keys import name_of
 from echo_storage.spaces.space import Space
 from echo_storage.text.search import deadline
@@ -16,20 +17,25 @@ from echo_storage.volume import Node
 Opener = Callable[[], IO[bytes]]
 
 
-def at_its_key(space: Space, key: str, size: int, sha256: str) -> Iterator[Opener]:
+def at_its_key(space: Space, key: str, size: int, sha256: str, listings: Listings | None = None) -> Iterator[Opener]:
     """The file itself, and then its versions."""
     entry = space.files.stat(key)
     if entry and entry.kind == "file" and entry.size == size:
         yield functools.partial(space.files.open, key)
-    for _, version_id in space.history.alike(key, size, sha256):
+    for _, version_id in space.history.alike(key, size, sha256, listings=listings):
         yield functools.partial(space.history.open, key, version_id)
 
 
 def in_change_sets(space: Space, sets_owner: str, sha256: str) -> Iterator[Opener]:
-    """What one agent's sets for one user keep beside the space, among it all that was written to their drafts."""
+    """What a user's sets keep beside the space, among it all that was written to their drafts.
+
+    Without a user, only the agent's own sets count.
+    """
+    own_group, own_user = sets_owner.split("/")
     with contextlib.suppress(NotFoundError):
         for folder in space.own.list(SETS):
-            if name_of(folder.key).startswith(sets_prefix(sets_owner)):
+            group, user, _ = split_set_name(name_of(folder.key))
+            if user == own_user and (user != SHARED or group == own_group):
                 yield functools.partial(space.own.open, f"{folder.key}/{sha256}")
 
 

@@ -70,7 +70,9 @@ class Quota(Allowance):
             total = _parse(self._own.read(_TOTAL))
         except NotFoundError:
             total = None
-        self._checked(total, growth)
+        if not self._vouches(total, growth):  # The count is kept, or every write to a draft would make it again.
+            with self._own.lock(_LOCK):
+                self._own.update(_TOTAL, lambda stored: _encode(self._checked(None, growth)))
 
     @functools.cached_property
     def _tracked(self) -> bool:
@@ -79,13 +81,13 @@ class Quota(Allowance):
 
     def _add(self, stored: OpenFile | None, growth: int, enforced: bool) -> bytes:
         total = self._checked(_parse(stored.read()) if stored else None, growth if enforced else 0)
-        return to_json({"version": _VERSION, "bytes": total.bytes + growth, "counted": total.counted}, "The total")
+        return _encode(total._replace(bytes=total.bytes + growth))
 
     def _checked(self, total: _Total | None, growth: int) -> _Total:
         """A total that leaves room for `growth`. No write is refused on one that may be out of date."""
-        now = time.time()
-        if total and 0 <= now - total.counted < _RECOUNT_SECONDS and self._has_room(total.bytes, growth):
+        if total and self._vouches(total, growth):
             return total
+        now = time.time()
         _, used = self._files.measure()
         if not self._has_room(used, growth):
             raise LimitError(
@@ -94,6 +96,11 @@ class Quota(Allowance):
             )
         return _Total(used, now)
 
+    def _vouches(self, total: _Total | None, growth: int) -> bool:
+        if total is None:
+            return False
+        return 0 <= time.time() - total.counted < _RECOUNT_SECONDS and self._has_room(total.bytes, growth)
+
     def _has_room(self, used: int, growth: int) -> bool:
         return growth <= 0 or used + growth <= self._max_bytes
 
@@ -101,6 +108,10 @@ class Quota(Allowance):
         """The next change counts again."""
         with contextlib.suppress(StorageError):
             self._own.erase(_TOTAL)
+
+
+def _encode(total: _Total) -> bytes:
+    return to_json({"version": _VERSION, **total._asdict()}, "The total")
 
 
 def _parse(data: bytes) -> _Total | None:

@@ -45,7 +45,7 @@ class Routes:
             raise InvalidPathError(f"{quoted(path)} is in no space. {self._choices()}")
         key = "/".join(parts)
         check_size(space.files.show(key))
-        return Place(space, key if key.isascii() else _as_stored(space, parts))
+        return Place(space, as_stored(space, key))
 
     def place(self, path: VirtualPath) -> Place:
         """The same, for a call that cannot work on `/`."""
@@ -114,12 +114,14 @@ def _refuse_host_path(
             raise InvalidPathError(f"That is a path on the host. Use {virtual} instead.")
 
 
-def _as_stored(space: Space, parts: list[str]) -> str:
+def as_stored(space: Space, key: str) -> str:
     """A key in the Unicode form in which it is stored: macOS composes accents differently from keyboards."""
-    key = ""
-    for part in parts:
-        key = _stored_form(space, key, part)
-    return key
+    if key.isascii():
+        return key
+    stored = ""
+    for name in key.split("/"):
+        stored = _stored_form(space, stored, name)
+    return stored
 
 
 def _stored_form(space: Space, folder: str, name: str) -> str:

@@ -33,7 +33,8 @@ def is_folder(state: State | None) -> bool:
 def same(one: State | None, other: State | None) -> bool:
     if one is None or other is None:
         return one is other
-    return one.kind == other.kind and one.sha256 == other.sha256 and not changes_mode(one, other)
+    alike = one.kind == other.kind and one.sha256 == other.sha256 and one.stamp == other.stamp
+    return alike and not changes_mode(one, other)
 
 
 def changes_mode(before: State | None, after: State | None) -> bool:
@@ -45,7 +46,7 @@ def changes_mode(before: State | None, after: State | None) -> bool:
 
 def state_of(node: Node) -> State:
     if node.kind != "file":
-        return _state_without_content(node.stat())
+        return state_without_content(node.stat())
     with node.open() as stream:
         sha256 = sha256_of(stream)
         return State("file", stream.tell(), sha256)
@@ -56,7 +57,7 @@ def state_at(volume: Volume, key: str) -> State | None:
     if entry is None:
         return None
     if entry.kind != "file":
-        return _state_without_content(entry)
+        return state_without_content(entry)
     try:
         with volume.open(key) as stream:
             sha256 = sha256_of(stream)
@@ -65,5 +66,5 @@ def state_at(volume: Volume, key: str) -> State | None:
         return None
 
 
-def _state_without_content(entry: Entry) -> State:
+def state_without_content(entry: Entry) -> State:
     return FOLDER if entry.kind == "folder" else State(entry.kind, stamp=entry.modified)

@@ -60,7 +60,7 @@ class Exchanging(RouterBase):
     def open_card(self, ref: str) -> CardStream:
         """Open the bytes that a card was made for, also if the file has been changed, moved or deleted since.
 
-        It also opens cards that were made in this agent's drafts for this user.
+        It also opens cards that were made in this user's drafts.
 
         Args:
             ref: The card's `ref`. It grants nothing: this router must be able to read the card's space.

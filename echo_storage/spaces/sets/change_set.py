@@ -9,7 +9,7 @@ from echo_storage.errors import AccessDeniedError, ConflictError, CorruptError, 
 from echo_storage.layout import shared_volume
 from echo_storage.spaces.applied import Applied
 from echo_storage.spaces.folders import sets_folder
-from echo_storage.spaces.keys import is_within
+from echo_storage.spaces.keys import is_within_in_any_form
 from echo_storage.spaces.paths import VirtualPath
 from echo_storage.spaces.router import SpaceRouter
 from echo_storage.spaces.router.base import RouterBase
@@ -54,7 +54,7 @@ class ChangeSet(SpaceRouter):
         outer = parent._set if isinstance(parent, ChangeSet) else None
         self._set: OpenSet = OpenSet(stored, parent._routes.spaces, outer)
         self._routes = Routes(self._set.spaces)
-        self._name = self._set.model().name
+        self._name = self._set.settled().name
 
     def __repr__(self) -> str:
         return f"ChangeSet({self.name!r}, agent={self.agent!r}, user={self.user!r})"
@@ -67,7 +67,7 @@ class ChangeSet(SpaceRouter):
     @property
     def state(self) -> SetState:
         """`"recording"`, `"draft"`, `"committed"`, `"discarded"` or `"undone"`, whichever process changed it last."""
-        return self._set.model().state
+        return self._set.settled().state
 
     def changes(self) -> SetChanges:
         """Show the set's net effect on files: what a draft would commit, or what an undo would take back.
@@ -78,7 +78,7 @@ class ChangeSet(SpaceRouter):
         Raises:
             AccessDeniedError: The set has since changed a space that this router does not have.
         """
-        model = self._set.model()
+        model = self._set.settled()
         with self._set.stored.lock:
             changed = model.drafted() if model.state == "draft" else model.net_landed()
         described = describe(changed, self._set.below, Contents(self._set.stored))
@@ -181,7 +181,7 @@ class ChangeSet(SpaceRouter):
                 *overlay.superseded,
                 *(slot.key for slot in slots if slot.address == folder.address),
             ]
-        return any(is_within(key, folder.key) for key in keys)
+        return any(is_within_in_any_form(key, folder.key) for key in keys)
 
 
 class ChangeSets(list[ChangeSet], Shown):
@@ -196,7 +196,7 @@ def open_change_set(parent: RouterBase, name: str, kind: SetKind) -> ChangeSet:
     format_check.before_reading()
     if not stored.current().exists:
         if isinstance(parent, ChangeSet):
-            parent._set.stored.check_takes_writes(parent._set.model())
+            parent._set.prepare_to_nest()
         format_check.before_writing()
         stored.create(name, kind)
     found = stored.current().kind

@@ -2,10 +2,12 @@
 
 import contextlib
 import functools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import IO
 
 from echo_storage.errors import NotFoundError, StorageError
+from echo_storage.spaces.history import Listings, is_a_sets_copy_of
 from echo_storage.spaces.locating import Opener, at_its_key
 from echo_storage.spaces.sets.stored import StoredSet
 from echo_storage.spaces.space import Space
@@ -22,6 +24,7 @@ class Contents:
         self._stored = stored
         self._given = given or {}
         self._volume_for = functools.cache(stored.contents)
+        self._listings: defaultdict[str, Listings] = defaultdict(dict)  # By address.
         self._keys_by_hash = functools.cache(self._hashes)
 
     def open(self, space: Space, key: str, state: State) -> IO[bytes]:
@@ -50,6 +53,11 @@ class Contents:
             return False
         return True
 
+    def was_replaced_by_a_set(self, space: Space, key: str, state: State) -> bool:
+        """Whether the history shows that. A job keeps what it replaces first, so without it, no job has."""
+        versions = space.history.alike(key, state.size, state.sha256, listings=self._listings[space.address])
+        return any(is_a_sets_copy_of(version_id, state.sha256) for _, version_id in versions)
+
     def keep(self, space: Space, sha256: str, data: bytes) -> None:
         """Keep a merge's result. A power cut may take it, which costs only a later merge."""
         self._hasty(space).put(sha256, data)
@@ -67,9 +75,10 @@ class Contents:
         if state.version:
             yield functools.partial(space.history.open, key, state.version)
         yield functools.partial(self._volume_for(space.address).open, state.sha256)
-        yield from at_its_key(space, key, state.size, state.sha256)
+        yield from at_its_key(space, key, state.size, state.sha256, self._listings[space.address])
         for other in self._keys_by_hash(space.address).get(state.sha256, set()) - {key}:  # It was moved.
             yield from at_its_key(space, other, state.size, state.sha256)
+        yield from at_its_key(space, key, state.size, state.sha256)  # It may have been replaced since the listing.
 
     def _hashes(self, address: str) -> dict[str, set[str]]:
         with self._stored.lock:

@@ -12,7 +12,7 @@ from echo_storage.spaces.sets.model import Model
 from echo_storage.spaces.sets.spans import Slot, Span
 from echo_storage.spaces.sets.stored import StoredSet
 from echo_storage.spaces.space import Space
-from echo_storage.spaces.states import FOLDER, State, is_file
+from echo_storage.spaces.states import FOLDER, State, is_file, same, state_without_content
 from echo_storage.text.merging import MAX_MERGE_BYTES
 from echo_storage.units import MB, human_size, limit
 from echo_storage.volume import Entry, Guard, OpenFile, Volume, blocks
@@ -97,7 +97,9 @@ class DraftChange:
 
     def state_of(self, entry: Entry) -> State:
         """Of anything but a file."""
-        return State(entry.kind, mode=self.view.mode_of(entry.key) if entry.kind == "folder" else None)
+        if entry.kind == "folder":
+            return FOLDER._replace(mode=self.view.mode_of(entry.key))
+        return state_without_content(entry)
 
     def make_folders(self, key: str, mode: int | None) -> None:
         for folder in (key, *folders_above(key)) if key else ():
@@ -114,8 +116,9 @@ class DraftChange:
             mode = old.state.mode
         new = State("file", body.tell(), sha256, mode=mode)
         with guard(old, new.size):
-            self._store(new, body)
             self._replace(key, old, new)
+            if not same(*self._spans[key]):  # Going back to the live content needs no room, so a rollback always can.
+                self._store(new, body)
             self.log()
         return Entry(key, "file", new.size, time.time())
 

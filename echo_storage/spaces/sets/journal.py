@@ -2,15 +2,20 @@
 
 The first line is written whole or not at all. A later one is added only if the log is as its writer last saw it, so
 writers need no lock. What a power cut has left of a last line does not count.
+So that a log which has lost more than that is not believed, its length is noted beside it whenever it has grown by a
+quarter.
 """
 
+import contextlib
 import io
 import json
+import math
+import re
 import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from echo_storage.errors import ConflictError, CorruptError, NotFoundError
+from echo_storage.errors import ConflictError, CorruptError, NotFoundError, StorageError
 from echo_storage.records import check_version
 from echo_storage.volume import Volume
 from echo_storage.volume.base import is_cut_short
@@ -18,7 +23,12 @@ from echo_storage.volume.base import is_cut_short
 VERSION = 1
 Event = dict[str, Any]
 
+_LOG = "log"
+_LENGTH = "length"
+_LENGTH_STEP = 1.25
 _CHECKSUM_CHARS = 8
+_LINE_START = re.compile(rb"[0-9a-f]{1,8}\Z|[0-9a-f]{8} (\{|\Z)")
+_WHOLE_EVENT_AND_MORE = re.compile(rb'"time_ns":[0-9]+\}.', re.DOTALL)
 
 
 class DamagedLog(CorruptError):
@@ -33,39 +43,42 @@ class News(NamedTuple):
 
 
 class Journal:
-    def __init__(self, volume: Volume, key: str) -> None:
+    def __init__(self, volume: Volume) -> None:
         self._volume = volume
-        self._key = key
+        self._hasty = volume.child("", durable=False)
         self.size = 0
         self._last_line = b""
         self._stamp: object = None
 
     def is_unchanged(self) -> bool:
         """A cheap look. False only means that it may have changed."""
-        return self._stamp is not None and self._stamp == self._volume.log_stamp(self._key)
+        return self._stamp is not None and self._stamp == self._volume.log_stamp(_LOG)
 
     def create(self, header: Event) -> None:
         """Raises `ConflictError` if there is one."""
-        self._volume.put(self._key, _line({"version": VERSION, **header}, b""), if_absent=True)
+        self._volume.put(_LOG, _line({"version": VERSION, **header}, b""), if_absent=True)
 
     def read(self) -> News:
         """The events since the last read. A log that is gone has none, from the start."""
-        stamp = self._volume.log_stamp(self._key)
+        stamp = self._volume.log_stamp(_LOG)
+        least_size = 0 if self._last_line else self._noted_length()
         try:
             # The last line is read again, to see that the log is still the same one.
-            data = self._volume.read(self._key, self.size - len(self._last_line))
+            data = self._volume.read(_LOG, self.size - len(self._last_line))
             from_the_start = not self._last_line or not data.startswith(self._last_line)
             if from_the_start and self._last_line:
-                data = self._volume.read(self._key)
+                least_size = self._noted_length()
+                data = self._volume.read(_LOG)
         except NotFoundError:
             self.forget()
             return News([], from_the_start=True)
         if from_the_start:
             self.forget()
         lines = list(io.BytesIO(data[len(self._last_line) :]))
-        if lines and is_cut_short(lines[-1]):
+        if lines and _was_being_written(lines[-1]):
             lines.pop()
-        events = self._parse(lines, from_the_start)
+        is_whole = not from_the_start or (bool(lines) and sum(map(len, lines)) >= least_size)
+        events = self._parse(lines, from_the_start=from_the_start, is_sound=is_whole)
         self._advance(lines)
         self._stamp = stamp
         return News(events, from_the_start)
@@ -77,25 +90,37 @@ class Journal:
         if not self._last_line:  # It has not been read, or it is gone.
             return False
         try:
-            self._stamp = self._volume.extend_log(self._key, line, after=self._last_line, size=self.size)
+            self._stamp = self._volume.extend_log(_LOG, line, after=self._last_line, size=self.size)
         except ConflictError:
             return False
+        steps_before = int(math.log(self.size, _LENGTH_STEP))
         self._advance([line])
+        if int(math.log(self.size, _LENGTH_STEP)) > steps_before:
+            with contextlib.suppress(StorageError):
+                self._hasty.put(_LENGTH, b"%d\n" % self.size)
         return True
+
+    def erase(self) -> None:
+        self._volume.erase(_LENGTH)  # Durably and first, or it could outlast the log and condemn the next.
+        self._hasty.erase(_LOG)
 
     def forget(self) -> None:
         self.size = 0
         self._last_line = b""
         self._stamp = None
 
+    def _noted_length(self) -> int:
+        with contextlib.suppress(NotFoundError, ValueError):
+            return int(self._volume.read(_LENGTH, size=32))
+        return 0
+
     def _advance(self, lines: Sequence[bytes]) -> None:
         if lines:
             self.size += sum(map(len, lines))
             self._last_line = lines[-1]
 
-    def _parse(self, lines: Sequence[bytes], from_the_start: bool) -> list[Event]:
+    def _parse(self, lines: Sequence[bytes], *, from_the_start: bool, is_sound: bool) -> list[Event]:
         events = []
-        is_sound = bool(lines) or not from_the_start
         previous = self._last_line
         for line in lines:
             body = line[_CHECKSUM_CHARS + 1 :]
@@ -110,12 +135,19 @@ class Journal:
             else:
                 is_sound = False
         if from_the_start and events and isinstance(events[0].get("version"), int):
-            check_version(events[0]["version"], VERSION, self._volume.show(self._key))
+            check_version(events[0]["version"], VERSION, self._volume.show(_LOG))
         if not is_sound:
             damaged = DamagedLog()
             damaged.readable = events
             raise damaged
         return events
+
+
+def _was_being_written(last_line: bytes) -> bool:
+    """A power cut leaves the start of a line, or zeros in it. Anything else there is damage."""
+    if not is_cut_short(last_line):
+        return False
+    return b"\0" in last_line or bool(_LINE_START.match(last_line) and not _WHOLE_EVENT_AND_MORE.search(last_line))
 
 
 def _line(event: Event, previous: bytes) -> bytes:

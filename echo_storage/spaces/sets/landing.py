@@ -5,6 +5,7 @@ whoever finds a plan without an end can take it back. All of this runs under the
 """
 
 import contextlib
+import logging
 from collections.abc import Callable, Iterable, Mapping
 
 from echo_storage.errors import ConflictError, LimitError, NotFoundError, StorageError, conflict, listed
@@ -18,12 +19,14 @@ from echo_storage.spaces.sets.reconciling import Reconciliation, Wanted
 from echo_storage.spaces.sets.spans import Slot, Span, backwards, to_rows
 from echo_storage.spaces.sets.stored import StoredSet
 from echo_storage.spaces.space import Space
-from echo_storage.spaces.states import is_file, is_folder
+from echo_storage.spaces.states import is_file, is_folder, same, state_at
 from echo_storage.spaces.steps import Effect, Move, Put, Step
 
+log = logging.getLogger("echo_storage")
 
-class SetChanged(ConflictError):
-    """The set was written to while the job was being planned."""
+
+class Overtaken(ConflictError):
+    """The set or a file was written to after the plan was made. Nothing has changed, so it can be planned again."""
 
 
 class Job:
@@ -64,20 +67,20 @@ class Job:
 
         def unchanged(model: Model) -> None:
             if model.edits != edits or not model.exists:
-                raise SetChanged(f"{self._stored.title} kept changing. Try again.")
+                raise Overtaken(f"{self._stored.title} kept changing.")
 
         involved = {self._spaces[slot.address] for slot in plan}
         for space in involved:
             self._stored.leave_trace(space.address)
-        self._stored.log_changes("begun", involved, plan.items(), unchanged)
+        in_order = {slot: plan[slot] for step in steps for slot in _slots_of(step)}
+        self._stored.log_changes("begun", involved, in_order.items(), unchanged)
+        self._begun = []
         try:
             self._effects = apply(steps, job=Supervision(self._before_step))
             self._end({"happened": happened, "slots": list(wanted), "spans": to_rows(self._as_landed(plan))})
         except Exception as error:
-            if not self._after_failure(plan, error):
-                if isinstance(error, ConflictError) and self._begun:  # Another writer has come in midway.
-                    step = self._begun[-1]
-                    raise self._conflict([Slot(step.space.address, step.key)]) from error
+            if not self._has_ended():
+                self._fail(plan, error)
                 raise
         written = [slot for slot, span in plan.items() if is_file(span.after)]
         removed = [slot for slot, span in plan.items() if _removes_a_file(span)]
@@ -87,10 +90,31 @@ class Job:
         """Called once the lease is given up, so that `on_change` may use the set."""
         announce(self._effects)
 
-    def roll_back(self, plan: Plan) -> list[str]:
-        """Take back what has landed of a plan. Returns the paths that stay, since others have written them since."""
+    def recover(self, plan: Plan) -> list[str]:
+        """Take back the plan of a job that was killed, in the order of its steps. Returns the paths that stay.
+
+        Someone may since have written just what the plan wanted. That is theirs if the job cannot have got so far.
+        """
+        moved = set(find_moves(plan).values())
+        reached = {}
+        for slot, span in plan.items():
+            space = self._spaces[slot.address]
+            keeps_a_version = span.before is not None and is_file(span.before) and slot not in moved
+            if (
+                span.before
+                and keeps_a_version
+                and not self._contents.was_replaced_by_a_set(space, slot.key, span.before)
+            ):
+                if same(state_at(space.files, slot.key), span.before):
+                    break  # This step was not taken, and so no later one was.
+                continue
+            reached[slot] = span
+        return self._roll_back(reached, merging=False)
+
+    def _roll_back(self, plan: Plan, *, merging: bool) -> list[str]:
+        """Returns the paths that stay, since others have written them since."""
         wanted = {slot: backwards([span]) for slot, span in plan.items()}
-        outcome = Reconciliation(self._spaces, self._contents, wanted, force=False, merging=False)
+        outcome = Reconciliation(self._spaces, self._contents, wanted, force=False, merging=merging)
         moves = find_moves(outcome.plan)
         gone = self._unavailable(outcome.plan, moves)
         possible = {slot: span for slot, span in outcome.plan.items() if slot not in gone}
@@ -107,19 +131,30 @@ class Job:
         self._check_lease()
         self._stored.log(lambda model: None if model.pending is None else event)
 
-    def _after_failure(self, plan: Plan, error: Exception) -> bool:
-        """Roll back, and say whether the job turns out to have ended after all. What fails here, the next use mends."""
+    def _has_ended(self) -> bool:
+        """After an error. It has, if only the answer to the last append was lost."""
         with contextlib.suppress(StorageError):
             self._check_lease()
-            if self._stored.current().pending is None:  # Only the answer to the last append was lost.
-                return True
-            self._effects = []
-            # What another writer did to a key that was not reached is theirs, even if the plan wanted the same.
-            reached = self._begun[:-1] if isinstance(error, ConflictError) else self._begun
-            slots = {Slot(step.space.address, step.key) for step in reached}
-            slots |= {Slot(step.space.address, step.target) for step in reached if isinstance(step, Move)}
-            self.roll_back({slot: span for slot, span in plan.items() if slot in slots})
+            return self._stored.current().pending is None
         return False
+
+    def _fail(self, plan: Plan, error: Exception) -> None:
+        """Roll back, and raise if there is more to say than `error`. What fails here, the set's next use mends."""
+        self._effects = []
+        met_a_rival = isinstance(error, ConflictError) and bool(self._begun)
+        # What another writer did to a key that was not reached is theirs, even if the plan wanted the same.
+        reached = self._begun[:-1] if met_a_rival else self._begun
+        try:
+            left = self._roll_back({slot: plan[slot] for step in reached for slot in _slots_of(step)}, merging=True)
+        except StorageError:
+            return
+        for path in left:
+            log.warning("%s is rolled back, but for %s, which has changed.", self._stored.title, path)
+        if met_a_rival and left:
+            paths = sorted({*left, *self._paths(_slots_of(self._begun[-1]))})
+            raise conflict(paths, f"changed midway. All is rolled back but {listed(left)}, to keep that change.")
+        if met_a_rival:
+            raise Overtaken(f"Others kept changing {listed(self._paths(_slots_of(self._begun[-1])))}.")
 
     def _with_modes(self, plan: Plan) -> dict[Slot, Span]:
         """What is removed from a mount must be able to come back as private, or as executable, as it was."""
@@ -165,3 +200,8 @@ class Job:
 
 def _removes_a_file(span: Span) -> bool:
     return span.before is not None and not is_folder(span.before) and not is_file(span.after)
+
+
+def _slots_of(step: Step) -> list[Slot]:
+    keys = [step.key, step.target] if isinstance(step, Move) else [step.key]
+    return [Slot(step.space.address, key) for key in keys]

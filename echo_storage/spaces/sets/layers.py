@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 import attrs
 
 from echo_storage.errors import StorageError
-from echo_storage.spaces.history import Version, Versions, new_version_id
+from echo_storage.spaces.history import Listings, Version, Versions, new_version_id
 from echo_storage.spaces.keys import is_within
 from echo_storage.spaces.quota import Allowance
 from echo_storage.spaces.sets.contents import Contents
@@ -113,9 +113,11 @@ class _DraftHistory(Versions):
                 return Contents(self._stored).open(self._below, key, each.state)
         return self._below.history.open(key, version_id)
 
-    def alike(self, key: str, size: int, sha256: str, *, below: bool = False) -> list[tuple[str, str]]:
+    def alike(
+        self, key: str, size: int, sha256: str, *, below: bool = False, listings: Listings | None = None
+    ) -> list[tuple[str, str]]:
         own = [(each.key, each.version.id) for each in self._own(key, below=below) if each.state.sha256 == sha256]
-        return own + self._below.history.alike(key, size, sha256, below=below)
+        return own + self._below.history.alike(key, size, sha256, below=below, listings=listings)
 
     def _own(self, key: str, *, below: bool) -> list[_DraftVersion]:
         """The newest first."""

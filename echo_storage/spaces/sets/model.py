@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
-from echo_storage.spaces.keys import is_within
+from echo_storage.spaces.keys import is_within_in_any_form
 from echo_storage.spaces.sets.journal import Event
 from echo_storage.spaces.sets.overlay import Overlay
 from echo_storage.spaces.sets.spans import Slot, Span, from_rows, net
@@ -37,6 +37,7 @@ class Model:
         self.touched_ns = 0
         self.events = 0
         self.edits = 0  # How many events have changed what a commit or an undo would do.
+        self.has_nested = False
         self.spaces: dict[str, KnownSpace] = {}
         self.overlays: defaultdict[str, Overlay] = defaultdict(Overlay)  # By address.
         self.stored_hashes: set[str] = set()  # Of all that was ever written into the draft.
@@ -81,7 +82,7 @@ class Model:
         happened = event.get("happened", "created")
         if happened != "purged":  # Someone else's purge does not keep a set alive.
             self.touched_ns = event["time_ns"]
-        if happened not in ("begun", "rolled back"):
+        if happened not in ("nested", "begun", "rolled back"):
             self.edits += 1
         self.spaces.update((address, KnownSpace(*known)) for address, known in dict(event.get("spaces", {})).items())
         spans = from_rows(event.get("spans", ()))
@@ -92,6 +93,8 @@ class Model:
                 self.name = event["name"]
                 self.kind = self.state = event["kind"]
                 self.created_ns = event["time_ns"]
+            case "nested":
+                self.has_nested = True
             case "drafted":
                 self._draft(spans)
             case "noted":
@@ -127,6 +130,7 @@ class Model:
 
     def _add_landed(self, spans: list[tuple[Slot, Span]]) -> None:
         for slot, span in spans:
+            self.undone.pop(slot, None)  # The set has gone on from what the undo left, so that is not to be redone.
             self.landed.setdefault(slot, []).append(span)
 
     def _strike(self, spans: list[tuple[Slot, Span]]) -> None:
@@ -174,6 +178,6 @@ class Model:
     def _purge(self, address: str, folder: str) -> None:
         overlay = self.overlays[address]
         for key in {*overlay.spans, *overlay.superseded}:
-            if is_within(key, folder):
+            if is_within_in_any_form(key, folder):
                 overlay.drop(key, event=self.events)
                 overlay.superseded.pop(key, None)

@@ -56,9 +56,9 @@ def bring_in(router: RouterBase, offers: Sequence[Offer], *, keep_in_draft: bool
         if not keep_in_draft:
             _remove(draft.stored)
             raise
-        draft.model()
+        draft.settled()
         _keep(draft.stored, offers)
-        error.draft = draft.model().name
+        error.draft = draft.settled().name
         error.args = (f"{error} The work is kept in the draft {error.draft}.",)
         raise
     except Exception:

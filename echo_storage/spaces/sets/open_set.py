@@ -2,17 +2,19 @@
 
 import contextlib
 import logging
+import random
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from echo_storage.errors import AccessDeniedError, BusyError, ConflictError, CorruptError, NotFoundError, StorageError
 from echo_storage.names import digest
 from echo_storage.spaces.applied import Applied
-from echo_storage.spaces.keys import folders_above, is_within
+from echo_storage.spaces.keys import folders_above, is_within_in_any_form
 from echo_storage.spaces.locating import Opener
 from echo_storage.spaces.sets import layers
 from echo_storage.spaces.sets.contents import Contents
 from echo_storage.spaces.sets.journal import Event
-from echo_storage.spaces.sets.landing import Job, SetChanged
+from echo_storage.spaces.sets.landing import Job, Overtaken
 from echo_storage.spaces.sets.model import Model
 from echo_storage.spaces.sets.reconciling import Wanted
 from echo_storage.spaces.sets.spans import Slot, backwards, net
@@ -22,7 +24,8 @@ from echo_storage.spaces.states import is_folder
 
 log = logging.getLogger("echo_storage")
 
-_TRIES = 5
+_TRIES = 20
+_LONGEST_PAUSE_SECONDS = 0.05
 
 # Given the model, what a call wants changed. None if it has been done already.
 _Wish = Callable[[Model], Wanted | None]
@@ -39,12 +42,12 @@ class OpenSet:
         layer = layers.drafted if stored.current().kind == "draft" else layers.recorded
         self.spaces = [layer(space, stored, self._check_open) for space in below]
 
-    def model(self) -> Model:
+    def settled(self) -> Model:
         """The set as it is, once a job that is under way has ended, or one that was killed is rolled back."""
         model = self.stored.current()
         if model.pending is not None:
             self._warn(self.recover())
-        if self.parent and self.stored.current().takes_writes and not self.parent.model().takes_writes:
+        if self.parent and self.stored.current().takes_writes and not self.parent.settled().takes_writes:
             self._discard()  # The parent was killed as it closed.
         model = self.stored.current()
         self._check_spaces(model)
@@ -53,6 +56,11 @@ class OpenSet:
     @property
     def title(self) -> str:
         return self.stored.title
+
+    def prepare_to_nest(self) -> None:
+        """Noted in the log, so that a set without nested ones need not look through all the others as it closes."""
+        self.stored.check_takes_writes(self.settled())
+        self.stored.log(lambda model: None if model.has_nested else {"happened": "nested"})
 
     def recover(self) -> list[str]:
         """Roll back a job that was killed. Returns a sentence for each path that had to be left."""
@@ -104,18 +112,18 @@ class OpenSet:
         return self._land("redone", wish, force=force)
 
     def discard(self) -> None:
-        model = self.model()
+        model = self.settled()
         if model.state != "discarded":
             self._require(model, "discarded", model.state == "draft")
         self._discard()
 
     def _land(self, happened: str, wish: _Wish, *, force: bool, given: Mapping[str, Opener] | None = None) -> Applied:
-        self._require(self.model(), happened, fits=True)
+        self._require_existing(self.settled(), happened)
         with self.stored.lease() as check_lease:
             self._warn(self._recover(check_lease))
             for nested in self._nested():
                 if nested.stored.current().pending is not None:
-                    nested.model()  # Half of a nested set's commit must not be taken for this set's own.
+                    nested.settled()  # Half of a nested set's commit must not be taken for this set's own.
             job = Job(self.stored, self.below, Contents(self.stored, given), check_lease)
             applied = self._run(job, happened, wish, force)
         if not self.stored.current().takes_writes:
@@ -136,10 +144,11 @@ class OpenSet:
                 return Applied([], [], [])
             try:
                 return job.run(happened, wanted, force=force, edits=edits)
-            except SetChanged as error:
+            except Overtaken as error:
                 tries_left -= 1
                 if not tries_left:
-                    raise ConflictError(str(error)) from None
+                    raise BusyError(f"{error} Nothing was changed. Try again.") from None
+                time.sleep(random.uniform(0, _LONGEST_PAUSE_SECONDS))
 
     def _recover(self, check_lease: Callable[[], None]) -> list[str]:
         model = self.stored.current()
@@ -148,7 +157,7 @@ class OpenSet:
         self._check_spaces(model)
         if not all(map(self.stored.has_trace, {slot.address for slot in model.pending})):
             raise BusyError(f"{self.title} was interrupted in a folder of another host, which must roll it back.")
-        left = Job(self.stored, self.below, Contents(self.stored), check_lease).roll_back(model.pending)
+        left = Job(self.stored, self.below, Contents(self.stored), check_lease).recover(model.pending)
         return [f"{self.title} was interrupted. It is rolled back, but for {path}, which has changed." for path in left]
 
     def _warn(self, problems: Sequence[str]) -> None:
@@ -176,6 +185,8 @@ class OpenSet:
                     nested._discard()
 
     def _nested(self) -> Iterator["OpenSet"]:
+        if not self.stored.current().has_nested:
+            return
         for stored in nested_sets(self.stored.layout, self.stored.key):
             with contextlib.suppress(CorruptError):
                 model = stored.current()
@@ -184,7 +195,7 @@ class OpenSet:
 
     def _check_open(self) -> None:
         model = self.stored.current()
-        self.stored.check_takes_writes(model if model.pending is None else self.model())
+        self.stored.check_takes_writes(model if model.pending is None else self.settled())
 
     def _check_spaces(self, model: Model) -> None:
         with self.stored.lock:
@@ -194,9 +205,12 @@ class OpenSet:
                 f"{self.title} has changes in {', '.join(lacking)}, and this router does not have that same space."
             )
 
-    def _require(self, model: Model, participle: str, fits: bool) -> None:
+    def _require_existing(self, model: Model, participle: str) -> None:
         if not model.exists:
             raise NotFoundError(f"{self.title} has expired, so it cannot be {participle}.")
+
+    def _require(self, model: Model, participle: str, fits: bool) -> None:
+        self._require_existing(model, participle)
         if not fits:
             what = {"recording": "a recording", "draft": "an open draft"}.get(model.state, model.state)
             raise ConflictError(f"{self.title} is {what}, so it cannot be {participle}.")
@@ -219,7 +233,7 @@ def _among(wanted: Wanted, chosen: Sequence[Slot] | None) -> Wanted | None:
     if not files_left:
         return wanted
     above_taken = {Slot(slot.address, folder) for slot in taken for folder in folders_above(slot.key)}
-    above_left = {Slot(slot.address, folder) for slot in files_left for folder in folders_above(slot.key)}
+    above_left = {Slot(slot.address, folder) for slot in left - above_taken for folder in folders_above(slot.key)}
     for slot in above_taken & left:
         is_needed = is_folder(wanted[slot][-1].after)
         if is_needed or (slot not in above_left and slot not in files_left):
@@ -228,4 +242,4 @@ def _among(wanted: Wanted, chosen: Sequence[Slot] | None) -> Wanted | None:
 
 
 def _lies_in(slot: Slot, folder: Slot) -> bool:
-    return slot.address == folder.address and is_within(slot.key, folder.key)
+    return slot.address == folder.address and is_within_in_any_form(slot.key, folder.key)

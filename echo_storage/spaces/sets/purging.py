@@ -3,7 +3,7 @@
 from echo_storage.errors import CorruptError, NewerFormatError, NotFoundError
 from echo_storage.layout import Layout
 from echo_storage.spaces.folders import SETS
-from echo_storage.spaces.keys import is_within, name_of
+from echo_storage.spaces.keys import is_within_in_any_form, name_of
 from echo_storage.spaces.sets.journal import Event
 from echo_storage.spaces.sets.model import Model
 from echo_storage.spaces.sets.stored import SetKey, StoredSet
@@ -35,13 +35,13 @@ def _purge(stored: StoredSet, address: str, key: str) -> None:
 
     def decide(model: Model) -> Event | None:
         overlay = model.overlays[address]
-        concerned = any(is_within(each, key) for each in [*overlay.spans, *overlay.superseded])
+        concerned = any(is_within_in_any_form(each, key) for each in [*overlay.spans, *overlay.superseded])
         return {"happened": "purged", "address": address, "key": key} if concerned else None
 
     # Only what a path that stays may need is kept. What no event names could be anything, so it goes too.
     with stored.lock:
         known = stored.current().hashes(address)
-    purged = {sha256 for sha256, keys in known.items() if any(is_within(each, key) for each in keys)}
+    purged = {sha256 for sha256, keys in known.items() if any(is_within_in_any_form(each, key) for each in keys)}
     stored.log(decide)
     with stored.lock:
         model = stored.current()

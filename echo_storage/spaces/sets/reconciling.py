@@ -1,11 +1,13 @@
 """From what a set wants to what must really be done, given what other writers have done meanwhile."""
 
+import contextlib
 import hashlib
 import io
 from collections.abc import Mapping, Sequence
 
-from echo_storage.errors import AccessDeniedError, NotFoundError
-from echo_storage.spaces.keys import folders_above
+from echo_storage.errors import AccessDeniedError, InvalidPathError, NotFoundError
+from echo_storage.spaces.keys import folders_above, parent_of
+from echo_storage.spaces.routing import as_stored
 from echo_storage.spaces.sets.contents import Contents
 from echo_storage.spaces.sets.spans import Slot, Span
 from echo_storage.spaces.space import Space
@@ -32,11 +34,15 @@ class Reconciliation:
         self.merged: set[Slot] = set()
         self.conflicts: set[Slot] = set()
         for slot, spans in wanted.items():
-            self._follow(slot, spans)
+            # A file of this name may have come in another Unicode form.
+            stored = slot._replace(key=as_stored(spaces[slot.address], slot.key))
+            self._follow(slot if stored in wanted else stored, spans)
         self._keep_filled_folders()
         self._make_missing_folders()
 
     def _follow(self, slot: Slot, spans: Sequence[Span]) -> None:
+        if spans and not same(self._look(slot), spans[0].before):
+            self._await_writer(slot)
         found = state = self._look(slot)
         for span in spans:
             if same(state, span.before):
@@ -57,6 +63,14 @@ class Reconciliation:
                 return
         if not same(found, state):
             self.plan[slot] = Span(found, state)
+
+    def _await_writer(self, slot: Slot) -> None:
+        """A recording notes a change just before it makes it, so what is not there yet may be a moment away."""
+        files = self._spaces[slot.address].files
+        with contextlib.suppress(InvalidPathError, AccessDeniedError):
+            if files.stat(parent_of(slot.key)):
+                files.update(slot.key, lambda old: None)  # It writes nothing, and waits for whoever is writing.
+        del self._found[slot]
 
     def _merge(self, slot: Slot, span: Span, found: State | None) -> State | None:
         states = [state for state in (span.before, found, span.after) if state and is_file(state)]
@@ -124,7 +138,7 @@ class Reconciliation:
 
 
 def _as_known(found: State | None, span: Span) -> State | None:
-    """What is there, with what only the set knows: a moved link's stamp, or a mode that is to change."""
-    if found is None or span.before is None:
-        return found
-    return found._replace(stamp=span.before.stamp, mode=span.before.mode if changes_mode(*span) else None)
+    """What is there, with the mode that the set knows, if that is to change."""
+    if found and span.before and changes_mode(*span):
+        return found._replace(mode=span.before.mode)
+    return found

@@ -34,7 +34,6 @@ MAX_DEPTH = 8
 MAX_LOG_BYTES = 64 * MB  # About 200,000 changes.
 SET_ID = re.compile(r"[0-9a-f]{16}(\.[0-9a-f]{16})*")
 CONTENT = re.compile(r"[0-9a-f]{64}")
-LOG = "log"
 _LEASE = "landing"
 _ID_CHARS = 16
 _CONTENDED_SECONDS = 120.0
@@ -68,8 +67,7 @@ class SetKey(NamedTuple):
 
     @classmethod
     def of_contents(cls, name: str) -> "SetKey | None":
-        group, _, rest = name.partition(".")
-        user, _, set_id = rest.partition(".")
+        group, user, set_id = folders.split_set_name(name)
         is_ours = folders.SETS_GROUP.fullmatch(group) and folders.OWNER.fullmatch(user) and SET_ID.fullmatch(set_id)
         return cls(f"{group}/{user}", set_id) if is_ours else None
 
@@ -80,8 +78,9 @@ class StoredSet:
         self.key = key
         self._model = Model()
         self._name = name
+        self._created_ns = 0  # Once it is known. A later set of the same name is another set.
         self._folder = shared_volume(layout, layout.spaces_dir).child(f"{key.owner}/{key.id}").shown_as(self.title)
-        self._journal = Journal(self._folder, LOG)
+        self._journal = Journal(self._folder)
         self.lock = threading.RLock()  # For the model, which this process's threads share.
 
     @property
@@ -178,9 +177,8 @@ class StoredSet:
         """The log goes last, since it says where the contents are."""
         for address in list(self._model.spaces):
             self.drop_contents(address)
-        hasty = self._folder.child("", durable=False)
-        hasty.erase(_LEASE)
-        hasty.erase(LOG)
+        self._folder.child("", durable=False).erase(_LEASE)
+        self._journal.erase()
         _drop_if_empty(shared_volume(self.layout, self.layout.spaces_dir), f"{self.key.owner}/{self.key.id}")
         self.current()
 
@@ -209,12 +207,21 @@ class StoredSet:
                 self._model = Model()
             for event in events:
                 self._model.apply(event)
+            self._keep_to_one_set()
         except DamagedLog as damage:
             raise self._damaged(damage.readable) from None
         except StorageError:
             raise
         except (LookupError, TypeError, ValueError):
             raise self._damaged(events) from None
+
+    def _keep_to_one_set(self) -> None:
+        if not self._model.exists:
+            return
+        self._created_ns = self._created_ns or self._model.created_ns
+        if self._created_ns != self._model.created_ns:
+            self._journal.forget()
+            self._model = Model()
 
     def _damaged(self, readable: Sequence[Event]) -> CorruptError:
         self._journal.forget()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from echo_storage.errors import BackendError, BusyError, ConflictError, StorageError
 from echo_storage.layout import Layout
-from echo_storage.retention import Candidate, SweepReport, combine, evict, is_disk_full
+from echo_storage.retention import Candidate, SweepReport, combine, evict
 from echo_storage.spaces import folders
 from echo_storage.spaces.keys import name_of
 from echo_storage.spaces.sets.journal import Event
@@ -13,7 +13,7 @@ from echo_storage.spaces.sets.reopening import reopen
 from echo_storage.spaces.sets.stored import SET_ID, SetKey, StoredSet
 from echo_storage.spaces.sweeping import listed, owners, spaces_volumes, subfolders
 from echo_storage.units import DAY, MB, limit
-from echo_storage.volume import Volume
+from echo_storage.volume import Volume, is_disk_full
 
 
 class _Cutoffs(NamedTuple):

@@ -1,3 +1,6 @@
+import threading
+import time
+
 import attrs
 import pytest
 
@@ -13,6 +16,8 @@ from echo_storage import (
     SpaceRouter,
     Toolbox,
 )
+from echo_storage.volume import Volume
+from echo_storage.volume.folder import Folder
 from tests import documents
 from tests.support import disk_only, in_processes, mounted, plant, router, snapshot
 
@@ -221,8 +226,9 @@ def test_a_set_is_private_and_bound_to_its_spaces_keys(layout, files):
     for agent, user in (("analyst", "u2"), ("other", "u1")):
         stranger = SpaceRouter(layout, agent, user, spaces=[OrgSpace("Docs", key="acme")])
         assert (stranger.change_sets(), stranger.draft("draft").glob("*")) == ([], [])
-        with pytest.raises(NotFoundError):
-            stranger.open_card(card.ref)
+    assert stranger.open_card(card.ref).read() == b"secret"
+    with pytest.raises(NotFoundError):
+        SpaceRouter(layout, "analyst", "u2", spaces=[OrgSpace("Docs", key="acme")]).open_card(card.ref)
     with pytest.raises(AccessDeniedError, match="/Docs"):
         with_org("Docs", "globex", writable=True).draft("draft")
     assert files.change_sets() == []
@@ -317,3 +323,55 @@ def test_processes_share_a_set_and_lose_no_edit(layout, files):
     files.draft("shared").commit()
     assert files.read_text("list") == "".join(f"done {index}\n" for index in range(4))
     assert len(files.record("turn").undo().removed) == 4
+
+
+@disk_only
+def test_a_redo_leaves_out_what_was_undone_and_then_written_anew(files, start):
+    turn = files.record("turn")
+    turn.edit("plan", "one", "rejected")
+    turn.write("other", "")
+    turn.undo("plan")
+    turn.edit("plan", "five", "wanted")
+    turn.undo()
+    turn.redo()
+    assert files.read_text("plan") == LINES.replace("five", "wanted")
+
+
+@disk_only
+def test_an_undo_waits_for_a_write_that_is_under_way(layout, files, monkeypatch):
+    turn = files.record("turn")
+    undoing = threading.Thread(target=router(layout).record("turn").undo)
+
+    def noted(folder, name, other, target):
+        if target == "a":
+            undoing.start()
+            time.sleep(0.2)
+        real(folder, name, other, target)
+
+    real = Folder.rename
+    monkeypatch.setattr(Folder, "rename", noted)
+    turn.write("a", "in flight")
+    undoing.join()
+    assert (turn.state, files.exists("a")) == ("undone", False)
+
+
+@disk_only
+def test_unicode_forms_of_a_name_are_one_file(files):
+    composed, decomposed = "caf\u00e9", "cafe\u0301"
+    draft, turn = files.draft("draft"), files.record("turn")
+    draft.write(decomposed, "ours")
+    files.write(composed, "theirs")
+    with pytest.raises(ConflictError):
+        draft.commit()
+    turn.delete(decomposed)
+    assert turn.undo([decomposed]).written == [f"/Workspace/{composed}"]
+    files.purge(composed)
+    assert draft.changes() == []
+
+
+@disk_only
+def test_a_draft_counts_a_space_for_its_quota_only_once(layout, monkeypatch):
+    draft = SpaceRouter(layout, spaces=[AgentSpace(quota_mb=1)]).draft("draft")
+    draft.write("a", "a")
+    monkeypatch.delattr(Volume, "measure")
+    assert draft.write("b", "b").size == 1

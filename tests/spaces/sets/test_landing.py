@@ -69,6 +69,45 @@ def test_a_rival_midway_rolls_the_commit_back(layout, files, draft, monkeypatch)
     assert (draft.state, len(draft.changes())) == ("draft", 3)
 
 
+@disk_only
+def test_after_a_rival_whose_lines_can_be_merged_the_commit_starts_again(layout, files, monkeypatch):
+    draft = files.draft("draft")
+    for name in "ab":
+        files.write(name, "1\n2\n3\n")
+        draft.edit(name, "1", "ours")
+    before_step(monkeypatch, 1, lambda: [router(layout).edit(name, "3", "theirs") for name in "ab"])
+    assert draft.commit().merged == ["/Workspace/a", "/Workspace/b"]
+    assert set(held(files).values()) == {"ours\n2\ntheirs\n"}
+
+
+@disk_only
+def test_what_a_rollback_must_leave_is_named(layout, files, draft, monkeypatch):
+    before_step(monkeypatch, 2, lambda: [router(layout).write(name, "theirs") for name in "ac"])
+    with pytest.raises(ConflictError, match="rolled back but /Workspace/a,") as caught:
+        draft.commit()
+    assert (caught.value.paths, files.read_text("b")) == (["/Workspace/a", "/Workspace/c"], "old")
+
+
+def test_a_nested_commit_that_meets_its_parent_s_cap_is_rolled_back(on_disk):
+    files = router(on_disk(spaces={"draft_max_mb": 1 / 1024}))
+    files.write("a", "live" * 100)
+    parent = files.draft("parent")
+    parent.write("own", "o" * 500)
+    helper = parent.draft("helper")
+    for name in "ab":
+        helper.write(name, name * 400)
+    with pytest.raises(LimitError):
+        helper.commit()
+    assert (helper.state, parent.commit().written) == ("draft", ["/Workspace/own"])
+
+
+@disk_only
+def test_recovery_leaves_a_later_write_that_equals_the_plan(files, draft, monkeypatch, caplog):
+    cut_short(monkeypatch, draft.commit)
+    files.write("c", "new /Workspace/c")
+    assert (draft.state, held(files), caplog.text) == ("draft", OLD | {"/Workspace/c": "new /Workspace/c"}, "")
+
+
 @pytest.mark.parametrize("by", ["the next use", "the sweeper"])
 def test_recovery_leaves_and_names_what_another_has_written_since(layout, files, draft, monkeypatch, caplog, by):
     cut_short(monkeypatch, draft.commit)
@@ -101,7 +140,7 @@ def _commit(layout):
 
 @disk_only
 def test_a_process_that_is_really_killed(layout, files, draft):
-    assert killed("replace", 2, _commit, layout)
+    assert killed("link", 2, _commit, layout)
     assert held(files) != OLD
     assert (draft.state, held(files)) == ("draft", OLD)
 
@@ -116,16 +155,19 @@ def test_a_dead_host_s_lease_runs_out_and_a_stalled_one_stops(layout, monkeypatc
         stalled.check()
 
 
-@pytest.mark.parametrize("damage", [b"", b"\0" * 50, "flip", "newer"])
+@pytest.mark.parametrize("damage", [b"", b"\0" * 50, "flip", "newer", "truncated", "last byte"])
 def test_a_damaged_record_is_named_and_left_as_it_is(layout, files, draft, damage):
     volume = shared_volume(layout, layout.spaces_dir)
     [key] = [node.key for node in volume.walk() if node.name == "log"]
     log = volume.read(key)
     changed = {"flip": log.replace(b'"b"', b'"x"'), "newer": log.replace(b'"version":1', b'"version":2')}
+    changed |= {"truncated": log[: len(log) * 2 // 3], "last byte": log[:-1] + b"x"}
     volume.put(key, damaged := changed.get(damage, damage))
     with pytest.raises(NewerFormatError if damage == "newer" else CorruptError) as caught:
         router(layout).draft("draft")
-    assert "'draft'" in str(caught.value) and ("/Workspace/a" in str(caught.value)) == (damage == "flip")
+    assert "'draft'" in str(caught.value) and ("/Workspace/a" in str(caught.value)) == (
+        damage in {*changed} - {"newer"}
+    )
     assert (files.change_sets(), len(Sweeper(layout).run_once().problems)) == ([], 1)
     assert (volume.read(key), held(files)) == (damaged, OLD)
 

@@ -101,6 +101,7 @@ class Machine(RuleBasedStateMachine):
                 continue
             self.live[place] = new
             if name == "turn":
+                chosen.undone.pop(place, None)
                 chosen.landed.setdefault(place, []).append((old, new))
 
     @rule(user=users, name=doors, path=paths, field=st.integers(0, 2))

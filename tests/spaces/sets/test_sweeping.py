@@ -34,6 +34,8 @@ def test_an_expired_version_is_named_and_an_untouched_draft_goes_later(layout, f
     with pytest.raises(NotFoundError, match="expired"):
         turn.undo()
     assert files.draft("turn").changes() == []
+    with pytest.raises(AccessDeniedError):
+        turn.write("c", "into a later set of the same name")
 
 
 def test_the_cap_takes_a_set_s_versions_last(on_disk):
