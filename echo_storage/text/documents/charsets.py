@@ -4,7 +4,7 @@ import codecs
 from typing import NamedTuple
 
 from echo_storage.text.documents.model import Block, Mark
-from echo_storage.text.encodings import UTF8, is_utf8
+from echo_storage.text.encodings import BOM, UTF8
 
 # Programs name the old, small set and then write characters of the larger one that followed it.
 _WIDER = {"gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950", "shift_jis": "cp932", "euc_kr": "cp949"}
@@ -23,6 +23,7 @@ _CODE_PAGES = {
     54936: "gb18030",
     **{28590 + part: f"iso8859-{part}" for part in range(1, 16)},
 }
+_MOST_INVALID = 0.05  # Of the characters beyond ASCII. A few are cut in two where a line was wrapped.
 
 
 class Decoded(NamedTuple):
@@ -30,7 +31,11 @@ class Decoded(NamedTuple):
     guess: str = ""  # The encoding, if it had to be guessed.
 
     def doubts(self) -> list[Block]:
-        return [Mark(f"[The encoding is not stated. It was guessed as {self.guess}]")] if self.guess else []
+        return (
+            [Mark(f"[The encoding is not stated, or is stated wrongly. It was guessed as {self.guess}]")]
+            if self.guess
+            else []
+        )
 
 
 def codec_named(label: str | None) -> str | None:
@@ -49,8 +54,11 @@ def codec_of_code_page(number: int) -> str | None:
 
 
 def decode(data: bytes, codec: str | None) -> Decoded:
-    if codec or is_utf8(data):
-        return Decoded(data.decode(codec or UTF8, "replace").removeprefix("\ufeff"))
+    """A label under which much of the text is not valid counts as none."""
+    text = data.decode(codec or UTF8, "replace").removeprefix(BOM)
+    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    if text.count("\N{REPLACEMENT CHARACTER}") <= _MOST_INVALID * beyond_ascii:
+        return Decoded(text)
     import chardet
 
     guess = codec_named(chardet.detect(data)["encoding"]) or UTF8

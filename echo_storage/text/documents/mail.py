@@ -37,7 +37,7 @@ def header_line(name: str, text: str) -> Paragraph:
 
 
 def attachment(name: str, size: int) -> Mark:
-    return Mark(marks.left_out(f"Attachment: {name} ({human_size(size)})"))
+    return Mark(marks.left_out(f"The attachment {name} ({human_size(size)})"))
 
 
 def attached_message(subject: str) -> Heading:
@@ -128,9 +128,11 @@ def _leaf(part: Message, header_codec: str | None) -> Iterator[Block]:
     kind = part.get_content_type()
     name = _file_name(part, header_codec)
     is_text = kind in _TEXT or part.get_content_maintype() == "multipart"  # One whose parts could not be found.
-    if name or not is_text or part.get_content_disposition() == "attachment":
+    if not is_text or part.get_content_disposition() == "attachment":
         yield attachment(name or kind, len(data))
         return
+    if name:
+        yield Mark(marks.labelled("Attachment, shown below", name))
     codec = charsets.codec_named(part.get_content_charset())
     if kind == "text/html":
         decoded = charsets.decode(data, codec or html.declared_codec(data))

@@ -11,6 +11,7 @@ import compressed_rtf
 from echo_storage.text.documents import charsets, html, mail, rtf
 from echo_storage.text.documents.compound import Compound, number
 from echo_storage.text.documents.model import Block, Paragraph
+from echo_storage.text.documents.rtf.wrapped import wrapped_html
 
 # Properties, by their ids in [MS-OXPROPS].
 _SUBJECT = 0x0037
@@ -34,6 +35,7 @@ _LISTED_NAMES = {"To": 0x0E04, "Cc": 0x0E03, "Bcc": 0x0E02}
 _FILE_HEADER = 32
 _MESSAGE_HEADER = 24
 _ITEM_HEADER = 8
+_RTF_HEAD = 200  # Within this much, RTF says whether it was made from HTML or from plain text.
 _FIRST_TIME = datetime(1601, 1, 1, tzinfo=UTC)
 _LAST_TICK = 2_650_000_000_000_000_000  # About the year 9999. Outlook writes a later time to mean none.
 
@@ -136,6 +138,8 @@ def _body(message: _Properties) -> list[Block]:
     plain = html.plain_blocks(message.text(_PLAIN_BODY))
     if packed := message.binary(_RTF_BODY):
         rich = compressed_rtf.decompress(packed)
-        if not plain or b"\\fromtext" not in rich[:200]:
+        if b"\\fromhtml" in rich[:_RTF_HEAD]:
+            return html.blocks(wrapped_html(rich)) or plain
+        if not plain or b"\\fromtext" not in rich[:_RTF_HEAD]:
             return rtf.blocks(rich) or plain
     return plain

@@ -14,6 +14,7 @@ EMBEDDED_OBJECT = marks.left_out("An embedded object")
 
 _EXPONENT = re.compile(r"[-+−]?(\d|[a-zA-Z]\b)")  # Not the "st" of "1st", or a trade mark.
 _FILE_NAME = re.compile(r".*\.(png|jpe?g|gif|bmp|tiff?|[ew]mf|svg|webp)", re.IGNORECASE)
+_PICTURE = re.compile(r"\[Picture(: [^\]]*)?\]")
 _MOST_QUOTED = 60
 
 
@@ -80,6 +81,9 @@ class Line:
 
 def joined(runs: Iterable[Run]) -> str:
     """Writers cut text into runs at any place, so neighbours that look alike share one mark."""
+    runs = list(runs)
+    if all(run.look == PLAIN for run in runs):
+        return "".join(run.text for run in runs)
     pieces = []
     for (struck, hidden), alike in itertools.groupby(runs, lambda run: (run.look.struck, run.look.hidden)):
         links = itertools.groupby(alike, lambda run: run.look.address)
@@ -128,6 +132,6 @@ def all_hidden(blocks: Iterable[Block]) -> Iterator[Block]:
 
 
 def refuse_if_only_pictures(body: list[Block]) -> None:
-    has_picture = any(marks.PICTURE in _text_of(block) for block in body)
-    if has_picture and not any(_text_of(block).replace(marks.PICTURE, "").strip() for block in body):
+    has_words = any(_PICTURE.sub("", _text_of(block)).strip() for block in body)
+    if not has_words and any(_text_of(block).strip() for block in body):
         raise Refusal("holds only pictures, such as scanned pages. It needs OCR, or a model that sees.", ocr_helps=True)

@@ -8,8 +8,8 @@ _FONTS = {
     "wingdings 2": dict(zip(b"\x52\x53\x54\x51\xa3\x2a\x50\x4f", "☑☒☒☒☐☐✓✗", strict=True)),
     "symbol": {
         **{code: chr(code) for code in b" !#%&()+,./0123456789:;<=>?[]_{|}"},
-        **dict(zip(b"abcdefghijklmnopqrstuwxyz", "αβχδεφγηιϕκλμνοπθρστυωξψζ", strict=True)),
-        **dict(zip(b"DFGLPQSWXY-", "ΔΦΓΛΠΘΣΩΞΨ−", strict=True)),
+        **dict(zip(b"abcdefghijklmnopqrstuvwxyz", "αβχδεφγηιϕκλμνοπθρστυϖωξψζ", strict=True)),
+        **dict(zip(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ-*~", "ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ−∗∼", strict=True)),
         **dict(zip(b"\xa3\xa5\xac\xae\xb0\xb1\xb3\xb4\xb7\xb8\xb9\xbb\xd6\xe5\xf2", "≤∞←→°±≥×•÷≠≈√∑∫", strict=True)),
     },
 }

@@ -200,8 +200,13 @@ class Document:
             yield from _control(shape)
         elif name != "frame":
             yield from self.story(shape)
-        elif len(shape) and shape.get(PRESENTATION + "placeholder") != "true":
-            content = shape[0]  # Any others are the same thing in other forms.
+        elif shape.get(PRESENTATION + "placeholder") != "true":
+            yield from self._frame_content(shape)
+
+    def _frame_content(self, shape: Element) -> Iterator[Block]:
+        forms = [each for each in shape if name_of(each) not in ("title", "desc")]
+        if forms:
+            content = forms[0]  # Any others are the same thing in other forms.
             match name_of(content):
                 case "image":
                     yield Mark(picture(shape.findtext(SVG + "desc") or shape.findtext(SVG + "title")))

@@ -34,7 +34,7 @@ class Fonts:
     def decode(self, text: bytearray | str, font_number: int) -> str:
         font = self._fonts.get(font_number, _Font())
         if isinstance(text, str):
-            return in_font(text, font.name) if text >= "\uf000" else text
+            return in_font(text, font.name) if max(text) >= "\uf000" else text
         if is_symbol_font(font.name):
             return in_font(text.decode("latin-1"), font.name)
         if text.isascii():

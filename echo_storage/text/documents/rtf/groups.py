@@ -1,5 +1,6 @@
 """RTF's syntax: groups in braces, which hold control words, text and other groups."""
 
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,6 +13,22 @@ _TOKEN = re.compile(
     rb"|(?P<brace>[{}])|(?P<text>[^\\{}]+)",
     re.DOTALL,
 )
+SPELLED = {
+    "tab": "\t",
+    "line": "\n",
+    "page": "\n",
+    "emdash": "—",
+    "endash": "–",
+    "bullet": "•",
+    "lquote": "‘",
+    "rquote": "’",
+    "ldblquote": "“",
+    "rdblquote": "”",
+    "emspace": " ",
+    "enspace": " ",
+}
+_SECOND_HALVES = range(0xDC00, 0xE000)  # Of the characters that take two units.
+_LONGEST_RUN = 200  # Each character that is added copies its run.
 _SYMBOLS = {b"~": "\xa0", b"_": "-"}
 
 
@@ -20,7 +37,7 @@ class Word(NamedTuple):
     number: int = 1  # Without one, a switch is turned on.
 
 
-@dataclass
+@dataclass(slots=True)
 class Group:
     """Text is a `bytearray` where its font decides the encoding, and a `str` where it was given as Unicode."""
 
@@ -50,10 +67,13 @@ class Group:
 
     def add_code_unit(self, unit: int) -> None:
         last = self.items[-1] if self.items else None
-        if 0xDC00 <= unit < 0xE000 and isinstance(last, str):
-            self.items[-1] = (last + chr(unit)).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-        else:
+        if not isinstance(last, str) or (len(last) > _LONGEST_RUN and unit not in _SECOND_HALVES):
             self.items.append(chr(unit))
+        elif unit in _SECOND_HALVES:
+            pair = (last[-1] + chr(unit)).encode("utf-16-le", "surrogatepass")
+            self.items[-1] = last[:-1] + pair.decode("utf-16-le", "replace")
+        else:
+            self.items[-1] = last + chr(unit)
 
 
 def parse(data: bytes) -> Group:
@@ -73,7 +93,7 @@ def parse(data: bytes) -> Group:
             elif data.find(b"\\par", position) < 0:  # Otherwise its writer closed one group too many.
                 return group
         elif token["word"]:
-            word = Word(token["word"].decode(), int(token["number"] or 1))
+            word = _word(token["word"], token["number"])
             to_skip = group.fallback_length if word.name == "u" else 0
             if word.name == "u":
                 group.add_code_unit(word.number % 0x10000)
@@ -93,6 +113,11 @@ def parse(data: bytes) -> Group:
     if len(stack) > 1 or not data.rstrip(b"\0 \r\n").endswith((b"}", b"\\par")):
         raise Refusal(DAMAGED)
     return stack[0]
+
+
+@functools.lru_cache(maxsize=4096)  # A file repeats a few hundred words, which then share their memory.
+def _word(name: bytes, number: bytes | None) -> Word:
+    return Word(name.decode(), int(number or 1))
 
 
 def _bytes_of(token: re.Match[bytes]) -> bytes:

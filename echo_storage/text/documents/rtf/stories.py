@@ -14,28 +14,16 @@ from echo_storage.text.documents.flow.runs import BULLET, EMBEDDED_OBJECT, PLAIN
 from echo_storage.text.documents.markup import Element
 from echo_storage.text.documents.model import Block, Mark
 from echo_storage.text.documents.rtf.fonts import Fonts
-from echo_storage.text.documents.rtf.groups import Group, Word
+from echo_storage.text.documents.rtf.groups import SPELLED, Group, Word
 
-_SPELLED = {
-    "tab": "\t",
-    "line": "\n",
-    "page": "\n",
-    "emdash": "—",
-    "endash": "–",
-    "bullet": "•",
-    "lquote": "‘",
-    "rquote": "’",
-    "ldblquote": "“",
-    "rdblquote": "”",
-    "emspace": " ",
-    "enspace": " ",
-}
 _UNSEEN = (
     *("fonttbl", "colortbl", "stylesheet", "info", "listtable", "listoverridetable", "revtbl", "pn", "xe", "tc"),
     *("nonshppict", "nonesttables", "ftnsep", "ftnsepc", "aftnsep", "aftnsepc"),
 )
 _OPTIONAL_BUT_READ = ("fldinst", "shppict", "nesttableprops", "ud")
 _BULLETS = re.compile(r"\W*|[a-zA-Z§Øü]|\[Symbol\]|[α-ω]")  # Whatever font it was in. A numbered letter has a stop.
+_SETTINGS = {"f", "af", "dbch", "loch", "hich", "plain", "strike", "striked", "v", "super", "sub", "nosupersub"}
+_SETTINGS |= {"deleted", "mvf", "pard", "intbl", "itap", "s", "outlinelevel", "ls"}
 _BODY_TEXT = 9
 
 
@@ -94,8 +82,10 @@ class _Story:
         fonts = self._document.fonts
         for item in group.items:
             if isinstance(item, Word):
-                state = self._changed(state, item)
-                self._act(item, state)
+                if item.name in _SETTINGS:
+                    state = self._changed(state, item)
+                else:
+                    self._act(item, state)
             elif state.deleted:
                 continue
             elif isinstance(item, Group):
@@ -113,7 +103,7 @@ class _Story:
                 return state._replace(font=word.number)
             case "af" if state.in_eastern_text and self._document.fonts.is_eastern(word.number):
                 return state._replace(eastern_font=word.number)
-            case "dbch" | "loch" | "hich":
+            case "dbch" | "loch" | "hich" if state.in_eastern_text != (word.name == "dbch"):
                 return state._replace(in_eastern_text=word.name == "dbch")
             case "plain":
                 return state._replace(font=self._document.fonts.default, look=PLAIN, deleted=False)
@@ -156,8 +146,8 @@ class _Story:
             case "cellx":
                 self._cells.append(self._next_cell._replace(right_edge=word.number))
                 self._next_cell = grids.CellShape()
-            case name if name in _SPELLED and not state.deleted:
-                self._line.add(_SPELLED[name], state.look)
+            case name if name in SPELLED and not state.deleted:
+                self._line.add(SPELLED[name], state.look)
 
     def _end_paragraph(self, state: _State) -> None:
         label = self._label or ""

@@ -14,9 +14,12 @@ from echo_storage.text.documents.formats import RTF_START, ZIP
 from echo_storage.text.documents.markup import Element, integer, name_of
 from echo_storage.text.documents.model import Block, Mark
 from echo_storage.text.documents.opc import OOXML, Package, Part, R
-from echo_storage.text.documents.word.styles import Lists, Styles, W, is_on, value
+from echo_storage.text.documents.word.styles import Lists, Styles, W, child, is_on, value
 
 _MATH = f"{{{OOXML}/officeDocument/2006/math}}"
+_RUN = W + "r"
+_RUN_PROPERTIES = W + "rPr"
+_TEXT = W + "t"
 _SPELLED = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 # Properties, what was taken out under tracked changes, and the second copy of a drawing that old readers get.
 _UNSEEN = frozenset(("pPr", "rPr", "sdtPr", "del", "moveFrom", "Fallback"))
@@ -83,7 +86,7 @@ class _Story:
             yield grids.Cell("", width=skipped)
         for cell in _below(row, "tc"):
             blocks = self._document.story(self._part, cell)
-            own = cell.find(W + "tcPr")
+            own = child(cell, "tcPr")
             yield grids.Cell(
                 flattened(all_hidden(blocks) if is_on(properties, "hidden") and not _has_hidden(cell) else blocks),
                 width=integer(value(own, "gridSpan"), 1),
@@ -91,10 +94,10 @@ class _Story:
             )
 
     def _paragraph(self, paragraph: Element) -> list[Block]:
-        properties = paragraph.find(W + "pPr")
+        properties = child(paragraph, "pPr")
         style = self._document.styles.of_paragraph(properties)
         # Word does not number a paragraph whose end is hidden or has been taken out.
-        end = None if properties is None else properties.find(W + "rPr")
+        end = child(properties, "rPr")
         is_gone = is_on(end, "del") or is_on(end, "moveFrom") or self._document.styles.look(end, style.look).hidden
         label = "" if is_gone else self._document.lists.next_label(style, properties)
         self._is_plain_paragraph = not label and not style.heading_level
@@ -103,16 +106,19 @@ class _Story:
         return self._line.finish(label, style.heading_level)
 
     def _walk(self, parent: Element, look: Look) -> None:
+        font = ""
         for each in parent:
-            name = name_of(each)
-            if str(each.tag).startswith(_MATH):
+            tag = each.tag
+            if tag == _RUN:
+                self._walk(each, look)
+            elif tag == _TEXT:
+                self._line.add(in_font(each.text or "", font), look)
+            elif tag == _RUN_PROPERTIES:  # They come first in their run.
+                look = self._document.styles.look(each, look)
+                font = next((fonts.get(W + "ascii", "") for fonts in each.iterchildren(W + "rFonts")), "")
+            elif str(tag).startswith(_MATH):
                 self._line.add(office_math(each), look)
-            elif name == "r":
-                self._walk(each, self._document.styles.look(each.find(W + "rPr"), look))
-            elif name == "t":
-                fonts = parent.find(f"{W}rPr/{W}rFonts")
-                self._line.add(in_font(each.text or "", "" if fonts is None else fonts.get(W + "ascii", "")), look)
-            elif name in _SPELLED:
+            elif (name := name_of(each)) in _SPELLED:
                 self._line.add(_SPELLED[name], look)
             elif name not in _UNSEEN:
                 self._special(each, name, look)

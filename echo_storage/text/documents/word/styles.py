@@ -14,8 +14,13 @@ _OFF = ("0", "false", "off")
 _BODY_TEXT = 9  # The outline level of what is no heading.
 
 
+def child(parent: Element, name: str) -> Element:
+    """The first of that name, or None."""
+    return None if parent is None else next(parent.iterchildren(W + name), None)
+
+
 def value(parent: Element, name: str, default: str = "") -> str:
-    found = None if parent is None else parent.find(W + name)
+    found = child(parent, name)
     return default if found is None else str(found.get(W + "val", ""))
 
 
@@ -37,7 +42,7 @@ class ParagraphStyle(NamedTuple):
     def changed_by(self, properties: Element) -> "ParagraphStyle":
         if properties is None:
             return self
-        listed = properties.find(W + "numPr")
+        listed = child(properties, "numPr")
         depth = value(listed, "ilvl")
         return self._replace(
             outline_level=integer(value(properties, "outlineLvl"), self.outline_level),
