@@ -12,7 +12,7 @@ from echo_storage.text.documents import marks
 from echo_storage.text.documents.formats import Refusal
 from echo_storage.text.documents.model import Block, Heading, Mark, Paragraph
 
-SECONDS = 90.0  # No picture is begun after this, so that what has been recognised is not lost to the time limit.
+SECONDS = 90.0  # No picture is begun that would end later, so that the time limit does not take what is recognised.
 _OUT_OF_TIME = "[A scanned image, which there was no time to recognise. Ask for these pages as a file of their own]"
 _NO_WORDS = "holds only pictures, in which no text was recognised. It needs a model that sees."
 _PICTURE_PART = re.compile(r"word/media/\D*(\d*)\.(?:png|jpe?g|tiff?|bmp|gif)", re.IGNORECASE)
@@ -32,13 +32,16 @@ class Recogniser:
 
     def __init__(self) -> None:
         self._until = time.monotonic() + SECONDS
+        self._slowest = 0.0
 
     def blocks(self, draw: Callable[[], Any]) -> Iterator[Block]:
         """The words of the picture that `draw` gives, marked as recognised; nothing if it has none."""
-        if time.monotonic() > self._until:
+        start = time.monotonic()
+        if start + self._slowest > self._until:
             yield Mark(_OUT_OF_TIME)
             return
         found = self._engine(_on_white(draw()))
+        self._slowest = max(self._slowest, time.monotonic() - start)
         if found.txts:
             yield Mark(marks.RECOGNISED)
             words = [

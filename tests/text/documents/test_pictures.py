@@ -32,7 +32,9 @@ def scan():
 
 @pytest.fixture(scope="module")
 def recogniser(scan):
-    return pictures.Recogniser()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pictures, "SECONDS", 3600)  # It serves all of these tests.
+        return pictures.Recogniser()
 
 
 def after_a_typed_page(scan):
