@@ -5,6 +5,7 @@ from echo_storage.spaces.attachments import Attachment, format_attachments, pars
 from echo_storage.spaces.cards import CardStream, FileCard
 from echo_storage.spaces.history import Version
 from echo_storage.spaces.kinds import AgentSpace, OrgSpace, PersonalSpace
+from echo_storage.spaces.querying import QueryResult
 from echo_storage.spaces.results import FileEvent, FileInfo, Paths, TextPage
 from echo_storage.spaces.router import SpaceRouter
 
@@ -19,6 +20,7 @@ __all__ = [
     "OrgSpace",
     "Paths",
     "PersonalSpace",
+    "QueryResult",
     "SpaceRouter",
     "TextPage",
     "Version",

@@ -1,0 +1,74 @@
+"""What the caller asks of the converter's process, and how the answer comes back."""
+
+import json
+from collections.abc import Callable, Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import IO, Any, Literal, NamedTuple
+
+Kind = Literal["workbook", "delimited", "parquet", "bundle"]
+
+
+class Source(NamedTuple):
+    """One input of the job."""
+
+    path: str  # As messages show it.
+    kind: Kind
+    encoding: str = "utf-8"
+
+
+class Request(NamedTuple):
+    sources: Sequence[Source]
+    sql: str | None
+    sheet: str | None
+    limit: int
+    seconds: float
+    memory_bytes: int
+
+
+class Answer(NamedTuple):
+    """The first line of the job's output. The bundles that it made follow, also if the SQL failed."""
+
+    columns: Sequence[str] = ()
+    rows: Sequence[Sequence[Any]] = ()
+    notes: Sequence[str] = ()
+    truncated: bool = False
+    error: str = ""
+    is_past_limit: bool = False  # The kind of error.
+    bundle_bytes: Sequence[int] = ()  # For each source. 0 if none was made.
+
+
+_READERS: dict[str, Callable[[Any], object]] = {
+    "decimal": Decimal,
+    "datetime": datetime.fromisoformat,
+    "date": date.fromisoformat,
+    "time": time.fromisoformat,
+    "duration": lambda microseconds: timedelta(microseconds=microseconds),
+    "bytes": bytes.fromhex,
+}
+_TAG = "\0type"  # No field of a struct is named so.
+
+
+def write_answer(answer: Answer, output: IO[bytes]) -> None:
+    output.write(json.dumps(answer, default=_tagged).encode() + b"\n")
+
+
+def read_answer(output: IO[bytes]) -> Answer:
+    """As JSON, and not pickled, since the process that wrote it has parsed a stranger's file."""
+    return Answer(*json.loads(output.readline(), object_hook=_untagged))
+
+
+def _tagged(value: object) -> object:
+    if isinstance(value, Decimal):
+        return {_TAG: "decimal", "value": str(value)}
+    if isinstance(value, datetime | date | time):
+        return {_TAG: type(value).__name__, "value": value.isoformat()}
+    if isinstance(value, timedelta):
+        return {_TAG: "duration", "value": value // timedelta(microseconds=1)}
+    if isinstance(value, bytes):
+        return {_TAG: "bytes", "value": value.hex()}
+    return str(value)
+
+
+def _untagged(fields: dict[str, Any]) -> object:
+    return _READERS[fields[_TAG]](fields["value"]) if _TAG in fields else fields

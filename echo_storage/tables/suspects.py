@@ -1,0 +1,117 @@
+"""The rows that may be totals. These looks are quick, so that a table without totals costs little."""
+
+import functools
+import math
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from echo_storage.tables import vocabulary
+from echo_storage.tables.column import Habits, RawColumn
+from echo_storage.tables.formulas import Formulas, first_row_summed
+from echo_storage.tables.numbers import read_number
+from echo_storage.tables.rows import is_value
+from echo_storage.tables.sheet import Cell, text_of
+
+_LONGEST_LABEL = 60
+_LAST_ROWS = 5
+_LOOK_BACK = 20
+_MAX_ROWS_FOR_FORMULAS = 20_000  # They take a second pass over the file.
+_STEMS = (*vocabulary.TOTAL_STEMS, *vocabulary.STATISTIC_STEMS, *vocabulary.PART_STEMS)
+
+
+class Label(NamedTuple):
+    column: int
+    text: str
+
+
+def labelled(columns: Sequence[RawColumn]) -> dict[int, Label]:
+    labels: dict[int, Label] = {}
+    for column, raw in enumerate(columns):
+        texts = [cell for cell in set(raw.cells) if isinstance(cell, str) and len(cell) <= _LONGEST_LABEL]
+        # One search of the whole column spares most columns a look at each cell.
+        searched = "\n".join(texts).lower()
+        if not searched.isascii():
+            searched += searched.replace(" ", "").replace("\u3000", "").replace("\u00a0", "")
+        stems = [stem for stem in _STEMS if stem in searched]
+        if not stems:
+            continue
+        has_stem = re.compile("|".join(r"\s*".join(map(re.escape, stem)) for stem in stems), re.IGNORECASE)
+        wanted: set[Cell] = {text for text in texts if has_stem.search(text) and _is_label(text)}
+        for row, cell in enumerate(raw.cells if wanted else ()):
+            if cell in wanted and (row not in labels or vocabulary.is_only_total(text_of(cell))):
+                labels[row] = Label(column, text_of(cell))
+    return labels
+
+
+def _is_label(text: str) -> bool:
+    return bool(
+        vocabulary.mentions_total(text) or vocabulary.statistic_named(text) or vocabulary.is_part_of_another(text)
+    )
+
+
+def unlabelled(
+    columns: Sequence[RawColumn],
+    labels: Collection[int],
+    boundaries: Collection[int],
+    formulas_in: Callable[[int], Formulas],
+    habits: Habits,
+) -> set[int]:
+    """The rows that add up those above them unannounced: by a formula, at the end of a block, or with no label."""
+    numbers = columns[0].row_numbers
+    count = len(numbers)
+    last_rows = range(max(count - _LAST_ROWS, 0), count)
+    with_formulas = range(count) if count <= _MAX_ROWS_FOR_FORMULAS and not habits.delimiter else ()
+    found = {row for row in with_formulas if first_row_summed(formulas_in(row), numbers[row])}
+
+    ends = {count - 1, *(row - 1 for row in boundaries), *(row - 1 for row in labels if row in last_rows)}
+    first_labels = next((raw.cells for raw in columns if raw.cells[0] != "" and not is_value(raw.cells[0])), ())
+    if "" in first_labels:
+        ends.update(row for row, cell in enumerate(first_labels) if cell == "")
+    mark = "," if set(habits.marks) == {","} else "."
+    sizes = [_Sizes(raw.cells, mark) for raw in columns if not vocabulary.names_key(raw.name)]
+    starts = sorted({0, *boundaries, *(row + 1 for row in labels)})
+    after_found = 0
+    for row in sorted(ends):
+        if row < 2 or row in labels:
+            continue
+        spans = [range(max(starts[bisect_left(starts, row) - 1], after_found), row)]
+        if row in last_rows:
+            spans.append(range(row))
+        is_uncalculated = any(text_of(raw.cells[row]).upper().startswith("=SU") for raw in columns)
+        if is_uncalculated or any(each.is_sum(row, span) for each in sizes for span in spans):
+            found.add(row)
+            after_found = row + 1
+    return found - set(labels)
+
+
+class _Sizes:
+    """A column's numbers, roughly."""
+
+    def __init__(self, cells: Sequence[Cell], mark: str) -> None:
+        self._cells = cells
+        self._mark = mark
+
+    def is_sum(self, row: int, rows: range) -> bool:
+        size = self._size(self._cells[row])
+        if not size or len(rows) < 2:
+            return False
+        nearest = [self._size(self._cells[above]) for above in rows[-_LOOK_BACK:]]
+        if min(nearest) >= 0 and sum(nearest) > size * 1.001:
+            return False
+        above = self._running[rows.stop] - self._running[rows.start]
+        # A grand total is half of what is above it, if that has subtotals.
+        return math.isclose(size, above, rel_tol=1e-6) or (rows.start == 0 and math.isclose(2 * size, above))
+
+    @functools.cached_property
+    def _running(self) -> list[float]:
+        sizes = {cell: self._size(cell) for cell in set(self._cells)}
+        return [0.0, *accumulate(map(sizes.__getitem__, self._cells))]
+
+    def _size(self, cell: Cell) -> float:
+        if isinstance(cell, float):
+            return cell
+        number = read_number(cell)
+        return float(number.value(self._mark)) if number else 0.0
