@@ -8,6 +8,7 @@ way out, `failures` gives the system's errors their types.
 import builtins
 import contextlib
 import errno
+import itertools
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -111,18 +112,19 @@ class LocalVolume(Volume):
         return entries
 
     def walk(self, key: str = "", *, select: Select | None = None, on_error: OnError | None = None) -> Iterator[Node]:
-        def chosen(key: str, nodes: builtins.list[Node]) -> Iterator[Node]:
-            # A generator, so that an error in `select` is not taken for one in listing the folder.
-            yield from sorted(select(key, nodes) if select else nodes, key=walk_order)
+        def chosen(key: str, nodes: builtins.list[Node]) -> Iterator[builtins.list[Node]]:
+            # A generator, so that an error in `select` is not taken for one in listing the folder. It yields one
+            # list, since resuming it for each entry slows a glob.
+            yield sorted(select(key, nodes) if select else nodes, key=walk_order)
 
-        return self.descend(key, lambda folder, key: chosen(key, nodes_in(self, folder, key)), on_error)
+        def visit(folder: Folder, key: str) -> Iterator[Node]:
+            return itertools.chain.from_iterable(chosen(key, nodes_in(self, folder, key)))
+
+        return self.descend(key, visit, on_error)
 
     def descend(self, key: str, visit: Visit, on_error: OnError | None) -> Iterator[Node]:
         """A walk in which `visit` lists each folder, and says which entries to go on to."""
-        with Translated(self, key):
-            top = self._folder_to_list(key)
-        if top is not None:
-            yield from walk_from(self, top, key, visit, on_error)
+        return walk_from(self, key, self._folder_to_list, visit, on_error)
 
     def leftovers(self, key: str = "") -> builtins.list[Entry]:
         def visit(folder: Folder, key: str) -> Iterator[Node]:

@@ -17,9 +17,14 @@ class _Level(NamedTuple):
     unvisited: Iterator[Node]
 
 
-def walk_from(volume: Volume, top: Folder, key: str, visit: Visit, on_error: OnError | None) -> Iterator[Node]:
-    """Walk below the folder `top`, which has this key. It is closed at the end."""
+def walk_from(
+    volume: Volume, key: str, open_top: Callable[[str], Folder | None], visit: Visit, on_error: OnError | None
+) -> Iterator[Node]:
+    """Walk below the folder that `open_top` gives for `key`, if it gives one."""
     with Translated(volume, key):
+        top = open_top(key)
+        if top is None:
+            return
         levels = [_visited(top, key, visit)]
     try:
         while levels:
