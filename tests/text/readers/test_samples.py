@@ -99,6 +99,11 @@ def test_an_old_file_that_cannot_be_read_says_why(name, stream, offset, new, say
         shown(name, with_bytes(name, stream, offset, new))
 
 
+def test_a_page_break_in_a_clause_does_not_start_another():
+    data = sample("contract.doc").replace("价款".encode("utf-16-le"), "价\f".encode("utf-16-le"))
+    assert "第二条 价\n第三条 违约\n" in shown("a.doc", data)
+
+
 def test_the_converter_reads_an_old_file_under_a_new_name_and_refuses_half_of_one(layout):
     files = router(layout)
     data = sample("contract.doc")

@@ -1,6 +1,7 @@
 """Where things lie in a doc file: its characters, and the tables that say something about ranges of them."""
 
 import itertools
+import re
 import struct
 from enum import IntEnum
 from typing import NamedTuple
@@ -26,6 +27,7 @@ class Table(IntEnum):
     FOOTNOTES = 3
     COMMENT_REFERENCES = 4
     COMMENTS = 5
+    SECTIONS = 6
     HEADERS = 11
     CHARACTER_PAGES = 12
     PARAGRAPH_PAGES = 13
@@ -94,13 +96,18 @@ class WordFile:
         self.starts = dict(zip(STORIES, itertools.accumulate(lengths, initial=0), strict=False))
         self.pieces = self._pieces()
         # One item for each position, so a character beyond the first 65,536 is two.
-        self.text = "".join(map(self._characters, self.pieces))
+        self.text = self._with_section_ends("".join(map(self._characters, self.pieces)))
         if len(self.text) < self.body_length:
             raise Refusal(DAMAGED)
 
     def table(self, which: Table, *, and_beyond: bool = False) -> bytes:
         offset, size = struct.unpack_from("<II", self.main, _TABLE_PLACES + 8 * which)
         return self._tables[offset:] if and_beyond and size else self._tables[offset : offset + size]
+
+    def _with_section_ends(self, text: str) -> str:
+        """One character stands for a page break and for a section's end. Only the latter ends a paragraph."""
+        ends = {section.end for section in entries(self.table(Table.SECTIONS), 12)}
+        return re.sub("\f", lambda found: "\r" if found.end() in ends else "\f", text)
 
     def _pieces(self) -> list[Piece]:
         table = self.table(Table.PIECES)

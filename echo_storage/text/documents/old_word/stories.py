@@ -17,9 +17,9 @@ from echo_storage.text.documents.old_word.file import Table, WordFile, counted_t
 from echo_storage.text.documents.old_word.formatting import Code, Formatting, Properties, Stretch
 from echo_storage.text.documents.old_word.lists import numberings
 
-_PARAGRAPH = re.compile(r"[^\r\x07\x0c]*[\r\x07\x0c]|[^\r\x07\x0c]+")
+_PARAGRAPH = re.compile(r"[^\r\x07]*[\r\x07]|[^\r\x07]+")
 _CONTROL_OR_TEXT = re.compile(r"[\0-\x08\x0a-\x1f]|[^\0-\x08\x0a-\x1f]+")
-_SPELLED = {"\x0b": "\n", "\x0e": "\n", "\x1e": "-"}
+_SPELLED = {"\x0b": "\n", "\x0c": "\n", "\x0e": "\n", "\x1e": "-"}
 _CELL_END = "\x07"
 _SEPARATOR_STORIES = 6  # The lines above footnotes come before the first header.
 _PLACES_IN_SECTION = ("Header", "Header", "Footer", "Footer", "Header", "Footer")
@@ -125,8 +125,6 @@ class _Story:
         for stretch in stretches:
             if not stretch.properties.integer(Code.DELETED):
                 self._stretch(stretch)
-        if self._text[end - 1] == "\x0c" and not self._line.runs:  # A page break at the start of a paragraph.
-            return
         last = stretches[-1].properties
         label = "" if last.integer(Code.DELETED) or last.look.hidden else self._document.next_label(properties)
         self._tables.add(self._line.finish(label, properties.heading_level), depth)
