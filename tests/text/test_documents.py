@@ -83,7 +83,7 @@ def test_pdfs_are_read_from_many_threads_with_the_line_numbers_of_grep(files, to
         files.write(f"{index}.pdf", documents.pdf("first", f"total {index}"))
     texts = in_threads(lambda index: files.read_text(f"{index}.pdf"), 6)
     assert texts == [f"## Page 1\nfirst\n## Page 2\ntotal {index}\n" for index in range(6)]
-    assert tools.call("grep", {"pattern": "total 3"}).text == "/Workspace/3.pdf:4:total 3"
+    assert tools.call("grep", {"pattern": "total 3"}).text == '/Workspace/3.pdf:4:total 3  [in "Page 2"]'
     assert "\n4\ttotal 3" in tools.call("read_file", {"path": "3.pdf"}).text
 
 
@@ -133,7 +133,7 @@ OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600)
         ),
         ("photo.png", lambda: documents.picture("PNG"), "an image (image/png"),
         ("photo.jpg", lambda: documents.picture("JPEG"), "an image (image/jpeg"),
-        ("archive.zip", lambda: documents.zipped({"word/a.txt": "x"}), "`encoding`"),
+        ("data.bin", lambda: bytes(range(256)) * 4, "`encoding`"),
     ],
 )
 def test_what_has_no_text_says_why_and_grep_names_it(files, tools, name, make, says):
@@ -141,7 +141,7 @@ def test_what_has_no_text_says_why_and_grep_names_it(files, tools, name, make, s
     result = tools.call("read_file", {"path": name})
     assert says in result.text and "\n" not in result.text
     assert (result.media.open().read(), result.cards) == (data, ())
-    assert result.is_error == (name.rpartition(".")[2] not in ("png", "jpg", "zip"))
+    assert result.is_error == (name.rpartition(".")[2] not in ("png", "jpg", "bin"))
     assert says in files.grep("x").skipped[f"/Workspace/{name}"]
     assert name in tools.call("grep", {"pattern": "x"}).text
     with pytest.raises(NotTextError):
