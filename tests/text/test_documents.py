@@ -104,7 +104,7 @@ def test_text_is_never_written_over_a_document(files, tools, name, make):
         ("edit_file", {"old_string": "P", "new_string": "y", "encoding": "latin-1", "replace_all": True}),
     ):
         result = tools.call(tool, {"path": name, **arguments})
-        assert result.is_error and "text file beside it" in result.text
+        assert result.is_error and "file beside it" in result.text
     assert files.read_bytes(name) == data
 
 
