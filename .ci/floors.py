@@ -25,7 +25,9 @@ class Environment(NamedTuple):
 
 
 def requirements_of(extras: set[str]) -> list[str]:
-    return [requirement for extra in sorted(extras) for requirement in EXTRAS[extra]]
+    """Without the extras that they include, which must be named too."""
+    listed = [requirement for extra in sorted(extras) for requirement in EXTRAS[extra]]
+    return [requirement for requirement in listed if not requirement.startswith(PROJECT["name"])]
 
 
 ENVIRONMENTS = [

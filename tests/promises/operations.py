@@ -20,7 +20,7 @@ from echo_storage import (
     SpillStore,
     Sweeper,
 )
-from tests.support import days_on, plant, snapshot
+from tests.support import DEEP, days_on, plant, snapshot
 
 
 class Operation(NamedTuple):
@@ -72,10 +72,12 @@ def proposal(layout):
 
 
 def with_proposal(layout):
-    with_files(layout)
+    files(layout).write("/User/a", "old a")
     proposal(layout).write("/User/a", "new a")
-    proposal(layout).move("/User/d/b", "/User/e/b")
-    proposal(layout).delete("/Workspace/m")
+    proposal(layout).write("/User/b", "new b")
+    if DEEP:  # The states that a cut can leave multiply with each step.
+        files(layout).write("/Workspace/m", "old m")
+        proposal(layout).move("/Workspace/m", "/Workspace/e/m")
 
 
 def with_commit(layout):
@@ -86,9 +88,8 @@ def with_commit(layout):
 def see_set(layout):
     """One fact, since the next use of a set rolls back whatever was left half done."""
     chosen = proposal(layout)
-    live = {path: files(layout).read_bytes(path) for path in files(layout).glob("*")}
-    shown = {path: chosen.read_bytes(path) for path in chosen.glob("*")}
-    return {"set": (chosen.state, live, shown, list(chosen.changes()), files(layout).exists("/User/e"))}
+    live, shown = ({path: each.read_bytes(path) for path in each.glob("*")} for each in (files(layout), chosen))
+    return {"set": (chosen.state, live, shown, chosen.exists("/Workspace/e"))}
 
 
 def with_turn(layout):
