@@ -48,6 +48,7 @@ def parse(text: str) -> Sequence[Node]:
     limits.MARKDOWN_CHARS.check(len(text))
     lines = _LINE_END.split(text)
     limits.MARKDOWN_LINES.check(len(lines))
+    limits.MARKDOWN_CELLS.check(sum(line.count("|") - 1 for line in lines if line.startswith("|")))  # Most, at once.
     parser = _parser()
     with parser.reset_rules():  # Blocks alone are quick to parse, and they tell whether the text is within limits.
         parser.disable("inline")

@@ -44,7 +44,12 @@ class TextWriter:
     def _run(self, paragraph: Paragraph, span: Span, width: float) -> Run:
         if span.picture is not None:
             return self._picture(paragraph, span.picture, xml_text(span.text), width)
-        run = paragraph.add_run(xml_text(span.text))
+        text = xml_text(span.text)
+        run = paragraph.add_run()
+        if text.isprintable():  # With no tab or line end to look for, this is much faster.
+            run.add_text(text)
+        else:
+            run.text = text
         if span.code:
             run._r.style = "InlineCode"
         if span.bold:

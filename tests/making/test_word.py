@@ -150,12 +150,13 @@ def test_text_in_a_fence_as_a_whole_and_emphasis_nested_deeply():
         (InvalidArgumentError, "Line 4 has more cells than the 2", "|a|b|\n|-|-|\n|1|2|\n|1|x|y|"),
         (LimitError, "1,000,000 characters", "a" * 1_000_001),
         (LimitError, "50,000 lines", "a\n" * 50_001),
+        (LimitError, "50,000 table cells", "|a|b|\n|-|-|\n" + "|1|2|\n" * 30_000),
         (LimitError, "inside each other", "> " * 200 + "lost"),
         (LimitError, "63 columns", "|a" * 64 + "\n" + "|-" * 64),
         (LimitError, "200 pictures", "![](p)" * 201),
         (EncodingError, "half of a character", "\ud800"),
     ],
-    ids=["cells", "characters", "lines", "nesting", "columns", "pictures", "surrogate"],
+    ids=["cells", "characters", "lines", "table", "nesting", "columns", "pictures", "surrogate"],
 )
 def test_what_would_be_lost_or_is_too_much_is_refused(error, message, text):
     with pytest.raises(error, match=message):
