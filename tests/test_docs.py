@@ -38,17 +38,19 @@ def test_the_quickstart(project):
     plant(project, {"a.py": "# TODO: 写文档\n"})
     shown = subprocess.check_output([sys.executable, ROOT / "docs/examples/quickstart.py", project], text=True)
     for expected in (
-        "华东",
+        "华东\t1200",
+        "Created /User/汇总.xlsx",
+        "Card: 报告.docx",
         "/Code/a.py:1:# TODO: 写文档",
         ": exit status 0",
-        "合计 2150",
-        "# 年报\n华东领先",
+        "2,150 元",
         "to 'good'",
         "Undone: 'ruined'",
-        "总结.md does not exist",
+        "报告.docx does not exist",
     ):
         assert expected in shown
     assert str(project) not in shown
+    assert "plain text" not in shown
 
 
 def test_the_web_host_with_two_users():

@@ -33,9 +33,8 @@ from echo_storage.errors import (
     StorageError,
     quoted,
 )
-from echo_storage.retention import is_disk_full
 from echo_storage.units import human_size
-from echo_storage.volume import OpenFile, Volume
+from echo_storage.volume import OpenFile, Volume, is_disk_full
 from echo_storage.volume.streams import sha256_of, spooled
 
 _FINALIZE_TRIES = 20
