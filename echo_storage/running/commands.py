@@ -12,7 +12,7 @@ import attrs
 from echo_storage.errors import BackendError, ConfigError, InvalidArgumentError, LimitError, StorageError, quoted
 from echo_storage.running.bubblewrap import HOW_TO_GET
 from echo_storage.running.caps import Cap, Caps, Watch
-from echo_storage.running.mounting import Mounts
+from echo_storage.running.mounting import Mounts, OutdatedError
 from echo_storage.running.outcome import Outcome, Written
 from echo_storage.running.process import Process, StartError, started
 from echo_storage.running.sandbox import Sandbox, is_environment
@@ -60,6 +60,13 @@ def working_folder(files: SpaceRouter) -> str:
 
 def run(sandbox: Sandbox, files: SpaceRouter, command: Command) -> Outcome:
     _check(command)
+    try:
+        return _run_on_overlays_or_copies(sandbox, files, command)
+    except OutdatedError:
+        return _run_on_overlays_or_copies(sandbox, files, command)
+
+
+def _run_on_overlays_or_copies(sandbox: Sandbox, files: SpaceRouter, command: Command) -> Outcome:
     if sandbox._bubblewrap.has_overlays:
         try:
             return _run(sandbox, files, command, overlays=True)
@@ -97,10 +104,15 @@ def _run(sandbox: Sandbox, files: SpaceRouter, command: Command, *, overlays: bo
 
         options = _options(sandbox, files, command, caps, mounts)
         argv = [well_formed(word) for word in command.argv]
+        program = sandbox._bubblewrap.program
         try:
-            with started(sandbox._bubblewrap.program, options, argv, merge_output=command.merge_output) as process:
+            with started(
+                program, options, argv, merge_output=command.merge_output, meanwhile=mounts.confirm
+            ) as process:
                 time.sleep(max(settled_at - time.monotonic(), 0))
                 ending = _watch(process, command, caps, mounts.stages)
+        except OutdatedError:
+            raise
         except OSError as error:
             log.error("A command could not be run: %s", error)
             raise BackendError(f"The sandbox failed, and no file was changed: {error.strerror or error}.") from None

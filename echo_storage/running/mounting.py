@@ -5,7 +5,7 @@ import os
 import time
 from pathlib import Path
 
-from echo_storage.errors import BackendError, NotFoundError
+from echo_storage.errors import BackendError, BusyError, NotFoundError
 from echo_storage.layout import Layout
 from echo_storage.spaces.checkout.copying import Copy
 from echo_storage.spaces.checkout.layers import Layers
@@ -14,9 +14,14 @@ from echo_storage.spaces.checkout.overlay import Overlay
 from echo_storage.spaces.checkout.protected import Protected, find_protected
 from echo_storage.spaces.checkout.stage import Stage
 from echo_storage.spaces.checkout.staging import run_folder
+from echo_storage.spaces.mounts import Mount
 from echo_storage.spaces.space import Space
 from echo_storage.volume import LocalVolume
 from echo_storage.volume.failures import Translated
+
+
+class OutdatedError(BusyError):
+    """The mounts were made for a folder that has changed. New ones will be right."""
 
 
 class Mounts:
@@ -35,6 +40,7 @@ class Mounts:
         self._overlays = overlays
         self._folder = Path(os.path.realpath(stack.enter_context(run_folder(layout))))
         self._folders_made = 0
+        self._guesses: list[tuple[Mount, Protected]] = []
         self.options: list[str] = []
         self.stages: list[Stage] = []
 
@@ -46,7 +52,10 @@ class Mounts:
         else:
             live = self._stack.enter_context(mirrored(self._layout, space, layers.live))
             self.changed_at = time.monotonic()
-        protected = find_protected(self._layout, space.mount) if space.mount else Protected(set(), [])
+        protected = Protected(set(), [])
+        if space.mount:
+            protected = find_protected(self._layout, space.mount, as_last_time=True)
+            self._guesses.append((space.mount, protected))
         top = f"/{space.name}"
 
         stage: Stage
@@ -69,6 +78,15 @@ class Mounts:
             self.stages.append(stage)
         else:
             self.options += ["--remount-ro", top]
+
+    def confirm(self) -> None:
+        """Raise unless what is masked in mounts is what must be. No command may start before this.
+
+        Finding out takes a look at each folder, so it is left until bubblewrap is busy with setting up.
+        """
+        answers = [find_protected(self._layout, mount) == guess for mount, guess in self._guesses]
+        if not all(answers):
+            raise OutdatedError("Repositories keep coming and going in a mounted folder. Try again.")
 
     def _show_read_only(self, source: str, target: str, *, overlaid: bool) -> None:
         if overlaid and os.path.isdir(source):

@@ -74,8 +74,10 @@ class Process:
 
 
 @contextlib.contextmanager
-def started(program: str, options: Sequence[str], argv: Sequence[str], *, merge_output: bool) -> Iterator[Process]:
-    """A sandbox that is ready to run `argv`. No process of it outlives the block."""
+def started(
+    program: str, options: Sequence[str], argv: Sequence[str], *, merge_output: bool, meanwhile: Callable[[], object]
+) -> Iterator[Process]:
+    """A sandbox that is ready to run `argv`. No process of it outlives the block, nor an error in `meanwhile`."""
     with contextlib.ExitStack() as stack:
         control, theirs = socket.socketpair()
         stack.enter_context(control)
@@ -98,7 +100,11 @@ def started(program: str, options: Sequence[str], argv: Sequence[str], *, merge_
         stack.callback(bubblewrap.kill)
 
         control.settimeout(_START_SECONDS)
-        if not control.recv(1):
+        try:
+            meanwhile()
+        finally:
+            is_ready = bool(control.recv(1))  # Only a sandbox that stands is sure to die with bubblewrap.
+        if not is_ready:
             output, errors = bubblewrap.communicate()
             raise StartError((errors or output).decode(errors="replace").strip())
         info.seek(0)

@@ -3,6 +3,7 @@
 import logging
 import os
 import random
+import shutil
 import subprocess
 
 import pytest
@@ -178,3 +179,13 @@ def test_a_closed_draft_takes_no_work(on_disk):
     with pytest.raises(es.AccessDeniedError), draft.checkout() as box:
         box.path("b.txt").write_text("b")
     assert not files.exists("b.txt")
+
+
+def test_a_repository_that_comes_or_goes_between_commands(on_disk, project):
+    files = mounted(on_disk(), project)
+    output(files, "true")
+    plant(project, {"sub/.git/HEAD": "head"})
+    assert "Read-only file system" in execute(files, "echo >> runs; echo x > sub/.git/HEAD").text
+    shutil.rmtree(project / "sub")
+    assert output(files, "ls -A") == "runs\n"
+    assert files.read_text("runs") == "\n"

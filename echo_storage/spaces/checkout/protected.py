@@ -28,24 +28,27 @@ class _Listing(NamedTuple):
     git: list[str]
 
 
+class _Found(NamedTuple):
+    listings: dict[str, _Listing]  # Of each folder, by key.
+    protected: Protected
+
+
 class _Survey:
-    """The listing of each folder of a mount, by key. It is replaced as a whole, so that threads can share it."""
-
-    def __init__(self) -> None:
-        self.listings: dict[str, _Listing] = {}
+    found: _Found | None = None  # It is replaced as a whole, so that threads can share it.
 
 
-def find_protected(layout: Layout, mount: Mount) -> Protected:
-    """It costs one look at each folder. Only those that have changed since the last call are listed."""
+def find_protected(layout: Layout, mount: Mount, *, as_last_time: bool = False) -> Protected:
+    """It costs one look at each folder, and lists those that have changed. `as_last_time` is a guess that saves it."""
     private = frozenset(key for key in private_keys(layout, mount.root) if (mount.root / parent_of(key)).is_dir())
     survey = _last_survey(mount.root, private)
-    listings = survey.listings
-    if not _is_current(listings):
-        listings = _refreshed(listings, mount.root, private)
-        survey.listings = listings
-    hidden = {key for listing in listings.values() for key in listing.hidden}
-    git = [key for listing in listings.values() for key in listing.git]
-    return Protected({WORKSPACE_DATA, *private, *hidden}, git)
+    found = survey.found
+    if found is None or not (as_last_time or _is_current(found.listings)):
+        listings = _refreshed(found.listings if found else {}, mount.root, private)
+        hidden = {key for listing in listings.values() for key in listing.hidden}
+        git = sorted(key for listing in listings.values() for key in listing.git)
+        found = _Found(listings, Protected({WORKSPACE_DATA, *private, *hidden}, git))
+        survey.found = found
+    return found.protected
 
 
 @functools.lru_cache(maxsize=16)
@@ -55,7 +58,7 @@ def _last_survey(root: Path, private: frozenset[str]) -> _Survey:
 
 def _is_current(listings: dict[str, _Listing]) -> bool:
     try:
-        return bool(listings) and all(_stamp(os.lstat(each.path)) == each.stamp for each in listings.values())
+        return all(_stamp(os.lstat(each.path)) == each.stamp for each in listings.values())
     except OSError:
         return False
 
