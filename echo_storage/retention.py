@@ -1,6 +1,5 @@
 """What to evict: one pure plan for every store, and the report of carrying it out."""
 
-import errno
 import math
 from collections.abc import Callable, Iterable
 from operator import attrgetter
@@ -141,11 +140,6 @@ def evict(
             freed_bytes += each.size
     kept_bytes = _total_size(candidates) - freed_bytes - vanished_bytes
     return SweepReport(tuple(deleted), freed_bytes, kept_bytes, tuple(all_problems))
-
-
-def is_disk_full(error: StorageError) -> bool:
-    """Whether a write failed for lack of room. Clean-up must then go on without it."""
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def _total_size(candidates: list[Candidate]) -> int:
