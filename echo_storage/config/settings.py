@@ -67,6 +67,7 @@ class Spaces:
         checkout_max_mb: The most that one checkout or command may write.
         staging_max_mb: The most that is copied for one checkout or command, and the total of this host's copies of
             a bucket's spaces.
+        index_max_mb: The total of this host's search indexes.
     """
 
     max_file_mb: float | None = _setting(256, or_none(positive))
@@ -77,6 +78,7 @@ class Spaces:
     draft_max_mb: float | None = _setting(1024, or_none(positive))
     checkout_max_mb: float | None = _setting(1024, or_none(positive))
     staging_max_mb: float | None = _setting(4096, or_none(positive))
+    index_max_mb: float | None = _shared_limit(2048)
 
 
 @attrs.frozen
@@ -128,6 +130,7 @@ class Artifacts:
         checkout_max_mb: The most that one checkout or command may write.
         staging_max_mb: The most that is copied for one checkout or command, and the total of this host's copies of
             a bucket's spaces.
+        index_max_mb: The total of this host's search indexes.
         max_total_mb: The artifacts of all sessions together.
         sweep_interval_hours: How often artifacts are swept.
     """

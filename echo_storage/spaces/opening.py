@@ -41,7 +41,7 @@ def open_space(
     return Space(
         name=declared.name,
         declared=declared,
-        config=config,
+        layout=layout,
         address=address,
         mount=mount,
         files=files,

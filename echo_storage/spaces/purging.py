@@ -3,7 +3,6 @@
 import logging
 
 from echo_storage.errors import AccessDeniedError
-from echo_storage.layout import Layout
 from echo_storage.spaces.applying import apply
 from echo_storage.spaces.history import History
 from echo_storage.spaces.planning import remove_tree
@@ -12,7 +11,7 @@ from echo_storage.spaces.space import Space
 log = logging.getLogger("echo_storage")
 
 
-def purge(layout: Layout, space: Space, key: str) -> None:
+def purge(space: Space, key: str) -> None:
     from echo_storage.spaces.checkout.cleaning import erase_staged
     from echo_storage.spaces.sets.purging import purge_from_sets
 
@@ -29,8 +28,8 @@ def purge(layout: Layout, space: Space, key: str) -> None:
                 space.files.erase(leftover.key)
         apply(remove_tree(space, key, for_good=True))
     history.erase(key)
-    purge_from_sets(layout, space, key)
-    erase_staged(layout, space.address, key)
+    purge_from_sets(space, key)
+    erase_staged(space.layout, space.address, key)
     space.conversions.erase()  # All of it: any version of the file may have been read.
     if space.files.keeps_old_versions():
         log.warning(

@@ -9,6 +9,7 @@ import attrs
 
 from echo_storage.config import Config
 from echo_storage.errors import AccessDeniedError, InvalidPathError
+from echo_storage.layout import Layout
 from echo_storage.records import check_format
 from echo_storage.spaces.content import Meter
 from echo_storage.spaces.conversions import Conversions
@@ -53,7 +54,7 @@ class Space:
 
     name: str
     declared: Declared
-    config: Config
+    layout: Layout
     address: str  # Its owner's folder. Two names for one space have the same.
     mount: Mount | None
     files: Volume
@@ -66,6 +67,10 @@ class Space:
     # A change set adds these.
     recorders: tuple[Recorder, ...] = ()
     gates: tuple[Callable[[], None], ...] = ()  # Each raises if its set takes no more writes.
+
+    @property
+    def config(self) -> Config:
+        return self.layout.config
 
     @property
     def writable(self) -> bool:

@@ -4,13 +4,14 @@ from echo_storage.spaces.router.checking_out import CheckingOut
 from echo_storage.spaces.router.exchanging import Exchanging
 from echo_storage.spaces.router.extracting import Extracting
 from echo_storage.spaces.router.querying import Querying
+from echo_storage.spaces.router.ranking import Ranking
 from echo_storage.spaces.router.reading import Reading
 from echo_storage.spaces.router.searching import Searching
 from echo_storage.spaces.router.sets import OpeningSets
 from echo_storage.spaces.router.writing import Writing
 
 
-class SpaceRouter(Reading, Searching, Writing, Exchanging, OpeningSets, CheckingOut, Querying, Extracting):
+class SpaceRouter(Reading, Searching, Ranking, Writing, Exchanging, OpeningSets, CheckingOut, Querying, Extracting):
     """The files of one agent acting for one user, under `/{space}/{path}`.
 
     A path that names no space is in the agent's. A router is cheap to build for each request, creates nothing until
@@ -26,6 +27,7 @@ class SpaceRouter(Reading, Searching, Writing, Exchanging, OpeningSets, Checking
         spaces: The spaces that this agent and user may see. By default, one `AgentSpace()`.
         on_change: Called with a `FileEvent` for each live file that a call on this router has changed, after the
             call's last step. An exception in it is logged, and the change stands.
+        embed: A function from a list of texts to one vector for each. `search` then goes by meaning as well as words.
 
     Raises:
         ConfigError: An id is empty, two spaces clash, a space needs a user, or a directory cannot be mounted.

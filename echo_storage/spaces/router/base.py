@@ -1,6 +1,7 @@
 """What every part of the router shares."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from echo_storage.errors import ConfigError, quoted
 from echo_storage.layout import Layout
@@ -12,6 +13,8 @@ from echo_storage.spaces.prompt import describe
 from echo_storage.spaces.results import FileEvent
 from echo_storage.spaces.routing import Routes
 
+Embed = Callable[[list[str]], Any]  # One vector for each text.
+
 
 class RouterBase:
     def __init__(
@@ -22,11 +25,15 @@ class RouterBase:
         *,
         spaces: Iterable[Declared] | None = None,
         on_change: Callable[[FileEvent], object] | None = None,
+        embed: Embed | None = None,
     ) -> None:
         declared = [AgentSpace()] if spaces is None else list(spaces)
         check_together(declared, agent, user)
         if on_change is not None and not callable(on_change):
             raise ConfigError(f"on_change must be a function, not {quoted(on_change)}.")
+        if embed is not None and not callable(embed):
+            raise ConfigError(f"embed must be a function, not {quoted(embed)}.")
+        self._embed = embed
         self._layout = layout
         self._agent = agent
         self._user = user

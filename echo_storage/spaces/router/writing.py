@@ -213,7 +213,7 @@ class Writing(RouterBase):
         Raises:
             AccessDeniedError: The space is read-only, the path is or holds something protected, or this is a draft.
         """
-        purging.purge(self._layout, *self._routes.place(path))
+        purging.purge(*self._routes.place(path))
 
     def _transfer(self, src: VirtualPath, dst: VirtualPath, overwrite: bool) -> tuple[Transfer, Entry]:
         source, key = self._routes.readable(src)

@@ -51,6 +51,7 @@ class ChangeSet(SpaceRouter):
         self._layout = parent.layout
         self._agent = parent.agent
         self._user = parent.user
+        self._embed = parent._embed
         outer = parent._set if isinstance(parent, ChangeSet) else None
         self._set: OpenSet = OpenSet(stored, parent._routes.spaces, outer)
         self._routes = Routes(self._set.spaces)

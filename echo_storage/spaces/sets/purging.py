@@ -1,7 +1,6 @@
 """Taking a purged path's contents out of every change set, whoever's it is."""
 
 from echo_storage.errors import CorruptError, NewerFormatError, NotFoundError
-from echo_storage.layout import Layout
 from echo_storage.spaces.folders import SETS
 from echo_storage.spaces.keys import is_within_in_any_form, name_of
 from echo_storage.spaces.sets.journal import Event
@@ -10,7 +9,7 @@ from echo_storage.spaces.sets.stored import SetKey, StoredSet
 from echo_storage.spaces.space import Space
 
 
-def purge_from_sets(layout: Layout, space: Space, key: str) -> None:
+def purge_from_sets(space: Space, key: str) -> None:
     try:
         entries = space.own.list(SETS)
     except NotFoundError:
@@ -19,7 +18,7 @@ def purge_from_sets(layout: Layout, space: Space, key: str) -> None:
         set_key = SetKey.of_contents(name_of(entry.key))
         if set_key is None or entry.kind != "folder":
             continue
-        stored = StoredSet(layout, set_key)
+        stored = StoredSet(space.layout, set_key)
         try:
             _purge(stored, space.address, key)
         except NewerFormatError:
