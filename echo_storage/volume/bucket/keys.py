@@ -24,4 +24,5 @@ def parent_of(key: str) -> str:
 
 
 def name_of(key: str) -> str:
-    return key.rpartition("/")[2]
+    _folder, _, name = key.rpartition("/")
+    return name
