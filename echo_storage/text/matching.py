@@ -17,14 +17,15 @@ from echo_storage.text.restyling import BLANKS, Line, plain, restyled
 
 # Beyond these, only exact text matches: the comparisons would take too long.
 _MAX_TEXT_CHARS = 16_000_000
-_MAX_EDIT_CHARS = 50_000
+_MAX_EDIT_CHARS = 20_000
+_MAX_TRIED = 20_000  # Places where the bare text occurs, but does not fit for what is beside it.
 _MAX_CANDIDATES = 11
 
 
 class Found(NamedTuple):
     replacements: Iterable[Replacement]
     assumed: str = ""  # What was forgiven, as a sentence.
-    count: int | None = None  # How many matches there were, if not one for each replacement.
+    matches: int | None = None  # How many matches there were, if not one for each replacement.
 
 
 def find_edit(target: EditedText, old: str, new: str, *, replace_all: bool) -> Found:
@@ -43,10 +44,13 @@ def find_nearly(target: EditedText, old: str, new: str) -> Found | None:
     if len(target.text) > _MAX_TEXT_CHARS or max(len(old), len(new)) > _MAX_EDIT_CHARS:
         return None
     outline = _Outline(target.text)
-    candidates = [(span, old, new) for span in outline.places(old)]
-    if numbered := line_numbers.strip_from_edit(old, new):
-        places = _numbered_places(outline, numbered)
-        candidates += [(span, numbered.old, numbered.new) for span in places]
+    try:
+        candidates = [(span, old, new) for span in outline.places(old)]
+        if numbered := line_numbers.strip_from_edit(old, new):
+            places = _numbered_places(outline, numbered)
+            candidates += [(span, numbered.old, numbered.new) for span in places]
+    except _TooCommon:
+        return None
     if not candidates:
         return None
     if len(candidates) > 1:
@@ -62,6 +66,10 @@ def find_nearly(target: EditedText, old: str, new: str) -> Found | None:
     if bare_old != old:
         return Found([replacement], "The line numbers were left out.")
     return Found([replacement], "It differed in spaces or look-alike characters, so the file's own were kept.")
+
+
+class _TooCommon(Exception):
+    """The text occurs too often to try every place, so none can be called the only one."""
 
 
 class _Span(NamedTuple):
@@ -91,7 +99,9 @@ class _Outline:
         last = Line.of(lines[-1])
         starts = _IndexMap(self._lines)
         ends = _IndexMap(self._lines)
-        for start in overlapping_starts(self._bare, wanted):
+        for tried, start in enumerate(overlapping_starts(self._bare, wanted)):
+            if tried == _MAX_TRIED:
+                raise _TooCommon
             end = start + len(wanted)
             # A blank at either end of `old` may be another blank, but may not fall inside a word.
             if first.indent and self._bare[max(start - 1, 0) : start].strip():

@@ -48,7 +48,7 @@ def find_in_notebook(file: EditedText, old: str, new: str, *, replace_all: bool,
             raise InvalidArgumentError(f"That would leave {file.name} no valid notebook. Edit the text of a cell.")
     found = find_edit(cells, old, new, replace_all=replace_all)
     replacements = list(found.replacements)
-    return Found(list(cells.in_json(replacements)), found.assumed, count=len(replacements))
+    return Found(list(cells.in_json(replacements)), found.assumed, matches=len(replacements))
 
 
 class _Cells(EditedText):

@@ -1,17 +1,17 @@
 """Giving an edit's new text the indentation and the characters of the place that its old text nearly matched."""
 
-import difflib
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
+
+from echo_storage.text.alignment import aligned
 
 BLANKS = " \t"
 _TAB_WIDTH = 4
 _STEPS = (2, 3, 4)  # The widths that one level of indentation may have.
 _SAMPLE_CHARS = 100_000
-_EXACT_DIFF_ITEMS = 500  # Beyond this, difflib may pass over very common items, which keeps it quick.
 
 FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
 _LOOK_ALIKES = {
@@ -63,11 +63,11 @@ def restyled(old: str, new: str, actual: str, whole_text: str) -> str | None:
     actual_lines = _lines(actual)
     indentation = _Indentation(old_lines, actual_lines, new_lines, whole_text)
     result: list[Line] = []
-    for tag, old_start, old_end, new_start, new_end in _differences(old_lines, new_lines):
-        theirs = old_lines[old_start:old_end]
-        ours = actual_lines[old_start:old_end]
-        wanted = new_lines[new_start:new_end]
-        if tag == "equal":
+    for block in aligned(old_lines, new_lines):
+        theirs = old_lines[block.old]
+        ours = actual_lines[block.old]
+        wanted = new_lines[block.new]
+        if block.is_equal:
             result += ours
         elif wanted:
             contents = _with_kept_characters(_contents(theirs), _contents(wanted), _contents(ours)).split("\n")
@@ -139,21 +139,18 @@ def _with_kept_characters(old: str, new: str, actual: str) -> str:
     new_words = _WORD_OR_CHARACTER.findall(new)
     starts = [0, *itertools.accumulate(map(len, old_words))]
     parts = []
-    for tag, old_start, old_end, new_start, new_end in _differences(old_words, new_words):
-        theirs = old[starts[old_start] : starts[old_end]]
-        ours = actual[starts[old_start] : starts[old_end]]
-        wanted = "".join(new_words[new_start:new_end])
-        if tag == "equal":
+    for block in aligned(old_words, new_words):
+        characters = slice(starts[block.old.start], starts[block.old.stop])
+        theirs = old[characters]
+        ours = actual[characters]
+        wanted = "".join(new_words[block.new])
+        if block.is_equal:
             parts.append(ours)
         elif theirs.isascii() and theirs.isalnum() and wanted.isalnum() and ours == theirs.translate(FULL_WIDTH):
             parts.append(wanted.translate(FULL_WIDTH))  # A full-width number stays one.
         else:
             parts.append(wanted)
     return "".join(parts)
-
-
-def _differences(old: Sequence[object], new: Sequence[object]) -> Sequence[tuple[str, int, int, int, int]]:
-    return difflib.SequenceMatcher(None, old, new, autojunk=len(new) > _EXACT_DIFF_ITEMS).get_opcodes()
 
 
 def _lines(text: str) -> list[Line]:

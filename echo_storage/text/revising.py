@@ -93,8 +93,8 @@ class Revision:
             self._check_size(len(data))
         self.data = bytes(data)
         self._file = EditedFile(self.data, self._encoding, self._file.name)
-        if found.count is not None:
-            self.count = count_before + found.count
+        if found.matches is not None:
+            self.count = count_before + found.matches
         if found.assumed and found.assumed not in self.assumed:
             self.assumed.append(found.assumed)
 

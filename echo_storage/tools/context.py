@@ -15,6 +15,7 @@ from echo_storage.text.clipping import well_formed
 from echo_storage.tools.state import ToolboxState
 
 Store = Literal["files", "spill", "artifacts", "runner", "skills"]
+_MIN_PREVIEW_BYTES = 100
 
 
 class Pause(NamedTuple):
@@ -65,6 +66,7 @@ class Context:
 
     def offload(self, tool: str, text: str, max_bytes: int) -> str:
         """An output within `max_bytes`. With a spill store, the whole of a long one is kept."""
+        max_bytes = max(max_bytes, _MIN_PREVIEW_BYTES)
         if self.stores.spill:
             reader = "read_spill" if "read_spill" in self.offered else None
             return self.stores.spill.offload(self.session, tool, text, max_bytes=max_bytes, reader=reader)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import attrs
 
-from echo_storage.errors import ConflictError, InvalidArgumentError
+from echo_storage.errors import ConflictError, InvalidArgumentError, NotTextError
 from echo_storage.text.clipping import size_of
 from echo_storage.text.revising import Revision, TextEdit
 from echo_storage.tools import insides, revising_reports
@@ -68,7 +68,10 @@ def _check(edits: list[TextEdit]) -> None:
 
 
 def _edit(context: Context, path: str, edits: list[TextEdit], encoding: str | None) -> tuple[ToolResult, Revision]:
-    seen = context.state.seen(writable_path(context, path))
+    path_in_full = writable_path(context, path)
+    seen = context.state.seen(path_in_full)
+    if seen and seen.sha256 == context.state.made_hash(path_in_full):
+        raise NotTextError(f"{path_in_full} is a document that you made. To change it, write all of its text again.")
 
     def change(revision: Revision) -> None:
         revision.apply(edits, saw_source=seen is not None and not seen.rendered)

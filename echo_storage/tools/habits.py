@@ -13,6 +13,18 @@ _EDITORS = ("strreplaceeditor", "strreplacebasededittool")  # One tool, whose `c
 _EDITOR_COMMANDS = ("view", "create", "str_replace")
 _REMARKS = ("description", "explanation")  # They are for whoever watches, and change nothing.
 _MILLISECONDS = 1000
+# For ripgrep's types of file that are not named by their only extension.
+_EXTENSIONS = {
+    "js": "{js,jsx,mjs,cjs}",
+    "ts": "{ts,tsx}",
+    "c": "{c,h}",
+    "cpp": "{cpp,cc,cxx,h,hpp}",
+    "yaml": "{yaml,yml}",
+    "python": "py",
+    "markdown": "md",
+    "ruby": "rb",
+    "rust": "rs",
+}
 
 
 class Call:
@@ -76,6 +88,8 @@ class Call:
             both_sides = max(self._take_count("-C"), self._take_count("context"))
             self._sent["context"] = max(sides, both_sides)
             self.notes.append("Context is shown on both sides of a match.")
+        if file_type := self._take("type"):
+            self._give("glob", f"*.{_EXTENSIONS.get(str(file_type), file_type)}")
         if (is_sensitive := self._take("case_sensitive")) is not None:
             self._give("ignore_case", not BOOLEAN.convert("case_sensitive", is_sensitive))
         if (multiline := self._take("multiline")) and BOOLEAN.convert("multiline", multiline):

@@ -10,10 +10,16 @@ _MAX_ENCODINGS = 3
 _FENCE_OPENING = re.compile(r"`+[ \t]*[A-Za-z0-9]*")
 # A string is matched whole, also one that never ends, so that no comma inside it is touched.
 _STRING_OR_TRAILING_COMMA = re.compile(r'(?P<string>"(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[]}])', re.DOTALL)
+_PYTHON_DICT = re.compile(r"\{\s*'")
+_PYTHON_TOKEN = re.compile(
+    r"""'(?P<quoted>(?:[^'\\]++|\\.)*+)(?P<closing>'?)|"(?:[^"\\]++|\\.)*+"?|True|False|None""", re.DOTALL
+)
+_ESCAPE_OR_QUOTE = re.compile(r'\\.|"', re.DOTALL)
+_FROM_PYTHON = {"True": "true", "False": "false", "None": "null", "\\'": "'", '"': '\\"'}
 
 
 def read_json(text: str | bytes) -> object:
-    """The value that was meant, also from a code fence, with trailing commas, or encoded more than once."""
+    """The value that was meant, also from a code fence, with trailing commas or Python's quotes, or encoded twice."""
     try:
         value: object = text.decode() if isinstance(text, bytes) else text
         for _ in range(_MAX_ENCODINGS):
@@ -42,8 +48,17 @@ def _parse(text: str) -> object:
     try:
         return json.loads(text, strict=False, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError:
+        if _PYTHON_DICT.match(text):
+            text = _PYTHON_TOKEN.sub(_as_json, text)
         text = _STRING_OR_TRAILING_COMMA.sub(lambda found: found["string"] or " ", text)
         return json.loads(text, strict=False, object_pairs_hook=_without_repeats)
+
+
+def _as_json(token: re.Match[str]) -> str:
+    if token["quoted"] is None:
+        return _FROM_PYTHON.get(token[0], token[0])
+    inside = _ESCAPE_OR_QUOTE.sub(lambda found: _FROM_PYTHON.get(found[0], found[0]), token["quoted"])
+    return f'"{inside}"' if token["closing"] else f'"{inside}'
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -12,11 +12,18 @@ from urllib.parse import unquote
 from echo_storage.errors import InvalidPathError, StorageError, quoted
 from echo_storage.spaces import AgentSpace, SpaceRouter
 from echo_storage.spaces.paths import fold
+from echo_storage.tools.context import Context
 from echo_storage.tools.declaration import Tool
+from echo_storage.tools.wording import Mention, worded
 
 REPORT_PREFIX = "artifact:"
 
 _PATH_ARGUMENTS = ("path", "source", "destination", "to", "save_as", "others")
+_TAKE_REPORTS = ("read_file", "edit_file", "download_file")
+_IS_A_REPORT = (
+    "That is a report, not a file. Give a path in a space.",
+    Mention(" To revise the report, use edit_file.", ("edit_file",)),
+)
 _PADDING = " \t\r\n\u00a0\u3000\u200b\u2060\ufeff"
 _QUOTES = ('""', "''", "``", "<>", "“”", "‘’", "「」")
 _LINK = re.compile(r"(?:sandbox|file|computer|attachment):(?://localhost(?=/))?|@(?=/)", re.IGNORECASE)
@@ -27,12 +34,16 @@ _FOREIGN_START = re.compile(r"~\w+/|[A-Za-z]:[^ ]|/(?:home|[Uu]sers|root)/", re.
 _LINES = re.compile(r"(?P<file>.+?)(?::|#L)(?P<first>\d{1,9})(?:-L?(?P<last>\d{1,9}))?(?::.*)?", re.ASCII)
 
 
-def clean_paths(files: SpaceRouter, tool: Tool, arguments: dict[str, Any]) -> list[str]:
+def clean_paths(context: Context, tool: Tool, arguments: dict[str, Any]) -> list[str]:
     """Put a call's paths right, in place. Gives what was assumed."""
-    reader = _PathReader(files)
+    reader = _PathReader(context.files)
+    if tool.name == "glob" and (link := _LINK.match(arguments["pattern"])):
+        arguments["pattern"] = arguments["pattern"][link.end() :]
     for name in _PATH_ARGUMENTS:
         if name not in arguments:
             continue
+        if str(arguments[name]).startswith(REPORT_PREFIX) and tool.name not in _TAKE_REPORTS:
+            raise InvalidPathError(worded(_IS_A_REPORT, context.offered))
         changes = not tool.read_only or tool.writes_with([name])
         if isinstance(arguments[name], list):
             arguments[name] = [reader.clean(path, changes=changes) for path in arguments[name]]

@@ -52,7 +52,7 @@ def read_file(
     path: FilePath,
     offset: Annotated[int, "How many lines to skip."] = 0,
     limit: Annotated[int | None, "At most this many lines."] = None,
-    column: Annotated[int, "As the last page said."] = 0,
+    column: Annotated[int, "Where to go on in a long line, as the last page said."] = 0,
     encoding: Encoding = None,
     section: Annotated[str | None, "A sheet or heading, or pages such as '7-9'."] = None,
     raw: Annotated[bool, "A notebook's, e-mail's or RTF's source."] = False,
@@ -145,7 +145,7 @@ def _sections_note(context: Context, page: TextPage, room: int) -> list[str]:
         return [note] if size_of(note) <= room else []
     # One title above all the rest says nothing of what is in it.
     inner = sections[1:] if sections[0].last_line >= sections[-1].last_line else sections
-    outermost = inner[:1]
+    outermost = [inner[0]]
     for each in inner[1:]:
         if each.first_line > outermost[-1].last_line:
             outermost.append(each)

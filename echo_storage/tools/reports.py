@@ -111,12 +111,12 @@ def _card(context: Context, report: Artifact) -> FileCard:
         name = report.filename
         path = REPORT_PREFIX + twin_id(report.id)
     else:
-        name = _name_of_text(report.filename)
+        name = name_of_text(report.filename)
         path = REPORT_PREFIX + report.id
     return FileCard(name, path, pin, lambda ref: open_card(context, ref))
 
 
-def _name_of_text(filename: str) -> str:
+def name_of_text(filename: str) -> str:
     """The source of `report.docx` would not open in Word, so it goes by a name of its own."""
     stem, extension = posixpath.splitext(filename)
     return stem + _SOURCE_EXTENSIONS[extension.lower()] if can_make(extension.lower()) else filename

@@ -13,7 +13,7 @@ from echo_storage.text.encodings import UTF8
 from echo_storage.text.revising import Revision, TextEdit
 from echo_storage.tools.context import Context
 from echo_storage.tools.paths import REPORT_PREFIX
-from echo_storage.tools.reports import artifact_finalize
+from echo_storage.tools.reports import artifact_finalize, name_of_text
 from echo_storage.tools.results import ToolResult
 from echo_storage.units import MB, human_size, limit
 
@@ -32,7 +32,7 @@ def report_at(context: Context, path: str, *, changes: bool = False) -> Artifact
     if path.startswith(REPORT_PREFIX) and ID.fullmatch(name):
         return _latest(context, name)
 
-    reports = [report for report in context.artifacts.list(context.session) if name in (report.id, report.filename)]
+    reports = [report for report in context.artifacts.list(context.session) if name in _names(report)]
     finished = [report for report in reports if report.state == "final"]
     ids = list(dict.fromkeys(context.state.latest_revision(report.id) for report in finished or reports))
     if len(ids) > 1 and changes:
@@ -71,6 +71,10 @@ def revise(context: Context, report: Artifact, edits: Sequence[TextEdit]) -> tup
         raise
     context.state.note_revised(report.id, draft.id)
     return attrs.evolve(result, text=f"Revised the report. {result.text}"), revision
+
+
+def _names(report: Artifact) -> set[str]:
+    return {report.id, report.filename, name_of_text(report.filename)}
 
 
 def _latest(context: Context, report_id: str) -> Artifact:

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from echo_storage.errors import InvalidPathError, StorageError, conflict
+from echo_storage.errors import StorageError, conflict
 from echo_storage.spaces import FileInfo
 from echo_storage.tools import insides
 from echo_storage.tools.context import Context
-from echo_storage.tools.paths import REPORT_PREFIX
 from echo_storage.tools.results import ToolResult
 from echo_storage.tools.state import Seen
 from echo_storage.tools.wording import Mention, worded
@@ -16,10 +15,6 @@ _WAY_BACK = Mention(
     "If that was a mistake, call revert_file to get it back.",
     ("revert_file",),
     otherwise="If that was a mistake, tell the user: the old version can be brought back from the file's history.",
-)
-_IS_A_REPORT = (
-    "That is a finished report, not a file. Give a path in a space.",
-    Mention(" To revise the report, use edit_file.", ("edit_file",)),
 )
 
 
@@ -40,8 +35,6 @@ def save(
 
 def writable_path(context: Context, path: str) -> str:
     """The full path of a file that may be given new content."""
-    if path.startswith(REPORT_PREFIX):
-        raise InvalidPathError(worded(_IS_A_REPORT, context.offered))
     insides.check_not_read_only(context.files, path)
     return context.files.resolve(path)
 

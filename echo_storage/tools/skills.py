@@ -94,7 +94,7 @@ def _place(folder: Volume, name: str, path: str) -> tuple[str, Position]:
 
 def _file_names(folder: Volume, below: str, room: int, *, but: str = "") -> str:
     keys = [node.key for node in folder.walk(below) if node.kind == "file" and node.key != but]
-    named = []
+    named: list[str] = []
     for key in keys:
         room -= size_of(one_line(key)) + 2
         if room < 0:

@@ -239,7 +239,7 @@ class Toolbox:
         tool = call.tool
         arguments = call.arguments
         if tool.needs == "files":
-            call.notes += clean_paths(self._context.files, tool, arguments)
+            call.notes += clean_paths(self._context, tool, arguments)
         note = shorten(f"\n[{' '.join(call.notes)}]", self._context.budget // 2) if call.notes else ""
         context = attrs.evolve(self._context, budget=self._context.budget - size_of(note))
         writes = not tool.read_only or tool.writes_with(arguments)

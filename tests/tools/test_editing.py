@@ -1,4 +1,5 @@
 import json
+import zipfile
 
 import pytest
 
@@ -25,6 +26,7 @@ NEARLY_RIGHT = {
     "trailing spaces in the edit": ("a\nb\nc\n", "a  \nb ", "a  \nB ", "a\nB\nc\n"),
     "whole lines removed": ("a\n    b  \n    c\n", "b\n", "", "a\n    c\n"),
     "curly quotes": ("He said “it’s fine”.\n", 'said "it\'s fine"', 'said "it\'s good"', "He said “it’s good”.\n"),
+    "a long text that repeats": ("“a” " * 900, '"a" ' * 900, '"b" ' * 900, "“b” " * 900),
     "no-break spaces": ("a\u00a0b\u00a0c\n", "a b c", "a b d", "a\u00a0b\u00a0d\n"),
     "full width": ("\ufeff金额：１２００，已付\n", "金额:1200,已付", "金额:1200,未付", "\ufeff金额：１２００，未付\n"),
     "a full-width number changed": ("金额：１２００\n", "金额:1200", "金额:1500", "金额：１５００\n"),
@@ -184,4 +186,18 @@ def test_no_report_is_picked_by_a_guess_or_left_half_revised(model):
     assert f"{one.path}, {two.path}" in model.fails("edit_file", path="a.json", old_string="1", new_string="2")
     model.fails("edit_file", path=one.path, old_string="]", new_string="")
     assert "edit_file" in model.fails("write_file", path=one.path, content="")
+    assert "is a report" in model.fails("copy_file", source="a", destination=one.path)
     assert len(model.does("artifact_status").splitlines()) == 2
+
+
+@pytest.mark.parametrize("path", ["报告.docx", "报告.md"])
+def test_a_revised_report_s_document_is_made_again(model, path):
+    deliver(model, "报告.docx", "# 标题\n\n收入 100\n")
+    source, document = model.call("edit_file", path=path, old_string="100", new_string="120").cards
+    assert (source.name, document.name) == ("报告.md", "报告.docx")
+    assert "收入 120" in zipfile.ZipFile(document.open()).read("word/document.xml").decode()
+
+
+def test_an_edit_of_a_document_that_the_model_made_says_to_write_it_again(model):
+    model.does("write_file", path="a.docx", content="one")
+    assert "write all of its text again" in model.fails("edit_file", path="a.docx", old_string="one", new_string="1")

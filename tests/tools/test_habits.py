@@ -10,6 +10,7 @@ def test_other_names_for_arguments_are_taken(model, disk):
     model.does("edit_file", filePath="a.py", old_str="Foo", new_str="FOO")
     found = model.does("grep", pattern="foo", include="*.py", head_limit=1, **{"-i": True, "-n": True})
     assert found.splitlines() == ["/Workspace/a.py:1:FOO", "[More: call grep again with offset=1]"]
+    assert model.does("grep", pattern="FOO", type="rust").startswith("No file matches the glob")
     assert "file_path" not in json.dumps([spec.parameters for spec in model.tools.specs])
 
 
@@ -55,12 +56,13 @@ def test_an_offset_that_counts_from_one_is_explained(model, disk):
     assert "\n2\ttwo\n3\tthree\n[More" in model.does("read_file", path="a", start_line=2, end_line=3)
 
 
-CONTENT = 'a, }\n```\n[1, ]\\"'
+CONTENT = "a, '} None\n```\n[1, ]\\\""
 CALL = json.dumps({"path": "a", "content": CONTENT})
 FORMS = {
     "fenced": f"```json\n{CALL}\n```",
     "fenced on one line": f"`{CALL}`",
     "trailing comma": CALL.removesuffix("}") + ",\n}",
+    "as Python writes it": repr({"path": "a", "append": False, "content": CONTENT}),
     "encoded twice": json.dumps(CALL),
     "all at once": json.dumps("```\n" + CALL.removesuffix("}") + ",}\n```"),
     "in an envelope": json.dumps({"arguments": CALL}),

@@ -142,7 +142,12 @@ anything = st.recursive(
 def test_no_call_raises_or_outgrows_the_budget(on_disk, data):
     layout = on_disk(storage={"fsync": False})
     tools = Toolbox(
-        "c", files=router(layout), spill=SpillStore(layout), artifacts=ArtifactStore(layout), max_result_bytes=256
+        "c",
+        files=router(layout),
+        spill=SpillStore(layout),
+        artifacts=ArtifactStore(layout),
+        include="all",
+        max_result_bytes=256,
     )
     for spec in tools.specs:
         arguments = data.draw(
