@@ -15,6 +15,7 @@ from echo_storage.making.values import Cell, cells_of_texts, cells_of_values, de
 
 _RULE_BELOW_HEADER = re.compile(r"^(?=[^\n|]*\|)(?=[^\n-]*-)[-|: \t>]+$", re.MULTILINE)
 _HEADING = re.compile(r"^#{1,6} +([^,;\t\n]+)$", re.MULTILINE)
+_SEPARATOR_LINE = re.compile(r"\Asep=[,;\t](?=\n)")  # A hint for Excel, and no part of the table.
 _QUOTED = re.compile(r'"[^"]*"')
 _DELIMITER_SAMPLE_CHARS = 20_000
 _WHAT_WORKS = "A workbook is made from CSV, TSV or Markdown tables, and each table needs a header."
@@ -49,7 +50,7 @@ def from_text(text: str) -> list[Sheet]:
         blocks = markdown.parse(text)
         if any(node.type == "table" for block in blocks for node in block.walk()):
             return _from_markdown(blocks)
-    return _from_delimited(text)
+    return _from_delimited(_SEPARATOR_LINE.sub("", text))
 
 
 def _within_limits(rows: Iterable[Sequence[object]], columns: int) -> Iterator[Sequence[object]]:
@@ -130,26 +131,40 @@ def _delimited_sheet(name: str, text: str, first_line: int, earlier_cells: int) 
     delimiter = _delimiter(text)
     sheet = Sheet(name)
     rows: list[list[str]] = []
+    has_data = False
     for line, row in _records(text, delimiter, first_line):
         if not sheet.header:
-            sheet.header = row
+            sheet.header = row if any(row) else ()
             limits.SHEET_COLUMNS.check(len(row))
-        elif len(sheet.header) == 1 and _could_be_header(row) and not any(rows):
-            sheet.titles += sheet.header
+        elif not has_data and not any(sheet.header[1:]) and _could_be_header(row):
+            sheet.titles.append(sheet.header[0])
             sheet.header = row
             rows.clear()
             limits.SHEET_COLUMNS.check(len(row))
-        elif any(cell.strip() for cell in row[len(sheet.header) :]):
+        elif any(row[len(sheet.header) :]):
             raise InvalidArgumentError(
                 f"Line {line} has {len(row)} cells, and the header has {len(sheet.header)}. "
                 f'Put double quotes around a value with {delimiter!r} in it, as in "1,200".'
             )
         else:
             rows.append(row)
+            has_data = has_data or any(row)
             limits.SHEET_ROWS.check(len(sheet.titles) + 1 + len(rows))
             limits.WORKBOOK_CELLS.check(earlier_cells + (1 + len(rows)) * len(sheet.header))
-    sheet.columns = _typed_columns(rows, len(sheet.header), delimiter)
+    while rows and not any(rows[-1]):
+        rows.pop()
+    width = max(map(_filled_width, [sheet.header, *rows]))
+    sheet.header = sheet.header[:width]
+    sheet.columns = _typed_columns(rows, width, delimiter)
     return sheet
+
+
+def _filled_width(row: Sequence[str]) -> int:
+    """The number of cells without the empty ones at the end, which a spreadsheet adds when it saves CSV."""
+    width = len(row)
+    while width and not row[width - 1]:
+        width -= 1
+    return width
 
 
 def _check_is_delimited(text: str) -> None:
@@ -174,7 +189,7 @@ def _records(text: str, delimiter: str, first_line: int) -> Iterator[tuple[int, 
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for row in reader:
-            yield first_line + reader.line_num - 1, row
+            yield first_line + reader.line_num - 1, [cell.strip() for cell in row]
     except csv.Error as error:
         raise InvalidArgumentError(
             f"Line {first_line + reader.line_num - 1} is not valid CSV ({error}). "
@@ -184,7 +199,7 @@ def _records(text: str, delimiter: str, first_line: int) -> Iterator[tuple[int, 
 
 def _could_be_header(row: Sequence[str]) -> bool:
     """`1,200` below a single heading is a number that lacks its quotes."""
-    return len(row) > 1 and any(map(str.isalpha, "".join(row)))
+    return any(row[1:]) and any(map(str.isalpha, "".join(row)))
 
 
 def _typed_columns(rows: Sequence[Sequence[str]], count: int, delimiter: str) -> list[list[Cell]]:

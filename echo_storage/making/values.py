@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
-from echo_storage.tables.dates import read_date
+from echo_storage.tables.dates import ORDERS, Date, Order, read_date
 from echo_storage.tables.numbers import Number, is_code, read_number
 
 _EXCEL_DIGITS = 15
@@ -58,11 +58,26 @@ def cells_of_texts(column: Sequence[str], mark: str) -> list[Cell]:
     distinct = dict.fromkeys(column)
     has_codes = any(is_code(text.strip()) for text in distinct)
     cells = {}
+    dates: dict[str, Date] = {}
     for text in distinct:
         bare = text.strip()
         is_one_of_the_codes = has_codes and bare.isdigit()
         cells[text] = Cell(bare, "@") if is_one_of_the_codes else _read(text, mark)
+        may_be_date = isinstance(cells[text].value, str) and _DIGIT.search(bare)
+        if may_be_date and (day := read_date(bare)) and not day.has_offset:
+            dates[text] = day
+    orders = _possible_orders(dates.values())
+    for text, day in dates.items():
+        moments = {day.readings[order] for order in (ORDERS if day.is_certain else orders)}
+        if len(moments) == 1:
+            [moment] = moments
+            cells[text] = _moment(moment, has_time=":" in text or moment.time() != time.min)
     return [cells[text] for text in column]
+
+
+def _possible_orders(dates: Collection[Date]) -> list[Order]:
+    """15/01/2024 settles what 01/02/2024 means in the same column."""
+    return [order for order in ORDERS if all(order in day.readings for day in dates)]
 
 
 def cells_of_values(column: Sequence[object]) -> list[Cell]:
@@ -106,10 +121,6 @@ def _read(text: str, mark: str) -> Cell:
         amount = Decimal(number.value(mark))
         if _fits_excel(amount):
             return Cell(float(amount), _format_as_written(bare, amount, number))
-    day = None if number else read_date(bare)
-    if day and day.is_certain and not day.has_offset:
-        moment = day.readings["year"]
-        return _moment(moment, has_time=":" in bare or moment.time() != time.min)
     return Cell(text, "@")
 
 

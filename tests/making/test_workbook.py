@@ -60,6 +60,7 @@ def test_numbers_and_dates_are_real_and_what_is_in_doubt_stays_text():
         '地区,编号,金额\n华东,007,"1,200.50"\n"华,北",123,8',
         '\ufeff地区, 编号, 金额\r\n华东, 007, "1,200.50",\r\n"华,北", 123, 8\r\n\r\n',
         "\n地区\t编号\t金额\n华东\t007\t1,200.50\n华,北\t123\t8\n",
+        'sep=,\n地区,编号,金额,\n华东 ,007,1200.5,\n"华,北",123,8,\n,,,\n',
         "地区;编号;金额\n华东;007;1.200,50\n华,北;123;8\n",
         '```csv\n地区,编号,金额\n华东,007,1200.5\n"华,北",123,8\n```',
         "地区 | 编号 | 金额\n--- | --- | --:\n华东 | `007` | **1,200.50**\n华,北 | 123 | 8",
@@ -67,6 +68,11 @@ def test_numbers_and_dates_are_real_and_what_is_in_doubt_stays_text():
 )
 def test_a_table_is_the_same_however_it_is_typed(text):
     assert values(made(text).active) == [["地区", "编号", "金额"], ["华东", "007", 1200.5], ["华,北", "123", 8]]
+
+
+def test_a_column_settles_which_is_the_day_or_its_dates_stay_text():
+    sheet = made("a,b,c\n15/01/2024,1/15/2024,15/01/2024\n01/02/2024,01/02/2024,01/15/2024").active
+    assert values(sheet)[2] == [day(2024, 2, 1), day(2024, 1, 2), "01/15/2024"]
 
 
 def test_each_heading_is_a_sheet_that_looks_finished():
@@ -83,7 +89,7 @@ def test_each_heading_is_a_sheet_that_looks_finished():
 
 
 def test_csv_below_headings_a_title_and_nothing_at_all():
-    book = made("## 一\na,b\n1,2\n\n## 二\n月报\n\nc,d\n3\n")
+    book = made("## 一\na,b\n1,2\n\n## 二\n月报,\n,\nc,d\n3\n")
     assert {sheet.title: values(sheet) for sheet in book} == {
         "一": [["a", "b"], [1, 2]],
         "二": [["月报", None], ["c", "d"], [3, None]],
