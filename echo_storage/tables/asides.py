@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from echo_storage.tables import vocabulary
+from echo_storage.tables.dates import read_date
 from echo_storage.tables.numbers import read_number
 from echo_storage.tables.regions import Region
-from echo_storage.tables.rows import Rows
+from echo_storage.tables.rows import Rows, is_value
 from echo_storage.tables.sheet import text_of
 
 _LONGEST_LABEL = 24  # In bytes.
@@ -59,7 +60,9 @@ def _is_note(rows: Rows, row: int, body: range, width: int) -> bool:
     if is_footer and first.endswith((":", "：")):
         return not rows.first_text(body.start).endswith((":", "："))
     has_amount = any(read_number(text) for text in rows.texts(row)[1:])
-    return rows.is_note(row) and not has_amount
+    pairs = zip(rows.sheet.row(row), rows.sheet.row(body.start), strict=True)
+    has_date_for_number = any(read_date(text_of(cell)) and read_number(text_of(top)) for cell, top in pairs)
+    return not has_amount and (rows.is_note(row) or (is_footer and has_date_for_number and not is_value(first)))
 
 
 def _is_label(rows: Rows, row: int, numeric: set[int]) -> bool:

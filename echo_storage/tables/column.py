@@ -1,7 +1,7 @@
 """A table's column, before and after it is given a type."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import islice
+from itertools import islice, repeat
 from typing import NamedTuple
 
 from echo_storage.tables.notes import identifier, quote, some
@@ -44,7 +44,7 @@ class RawColumn(NamedTuple):
 
     def typed(self, type_: str, values: Mapping[Cell, str], notes: Sequence[str] = ()) -> Column:
         """The column with each cell replaced by its value. A cell without one is null."""
-        return Column(self.name, type_, [values.get(cell, "") for cell in self.cells], notes)
+        return Column(self.name, type_, list(map(values.get, self.cells, repeat(""))), notes)
 
     def _named(self, row: int) -> str:
         return f"{self.letter}{self.row_numbers[row]} {quote(text_of(self.cells[row]))}"

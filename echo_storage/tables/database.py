@@ -1,12 +1,15 @@
 """A DuckDB that can reach nothing but the tables that it is given."""
 
 from collections.abc import Iterable
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
-import duckdb
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 
-def connect(memory_bytes: int) -> duckdb.DuckDBPyConnection:
+def connect(memory_bytes: int) -> "DuckDBPyConnection":
+    import duckdb
+
     database = duckdb.connect(
         config={
             "threads": 1,  # Rows keep their order, and sums of floats their last digit.
@@ -23,7 +26,7 @@ def connect(memory_bytes: int) -> duckdb.DuckDBPyConnection:
     return database
 
 
-def lock(database: duckdb.DuckDBPyConnection, readable: Iterable[IO[bytes]]) -> None:
+def lock(database: "DuckDBPyConnection", readable: Iterable[IO[bytes]]) -> None:
     """From here on, no other file can be opened and no setting changed."""
     database.execute(f"SET allowed_paths = [{', '.join(map(file_of, readable))}]")
     database.execute("SET enable_external_access = false; SET lock_configuration = true")

@@ -35,14 +35,13 @@ def habits_of(columns: Sequence[RawColumn], delimiter: str) -> Habits:
 
 
 def read_column(raw: RawColumn, habits: Habits) -> Column:
-    distinct = set(raw.cells) - {""}
-    if not distinct:
+    if all(cell == "" for cell in raw.cells):
         return raw.typed(_type_when_empty(raw), {})
     try:
-        return _typed(raw, distinct, habits) or _text(raw, distinct)
+        return _typed(raw, habits) or _text(raw)
     except Unsettled as cause:
         why = f"{raw.title} was left as text, because {cause}."
-        return _text(raw, distinct)._replace(notes=[warning(why)], why_text=why)
+        return _text(raw)._replace(notes=[warning(why)], why_text=why)
 
 
 def _type_when_empty(raw: RawColumn) -> str:
@@ -50,14 +49,16 @@ def _type_when_empty(raw: RawColumn) -> str:
     return "BIGINT" if vocabulary.names_measure(raw.name) else TEXT
 
 
-def _typed(raw: RawColumn, distinct: Collection[Cell], habits: Habits) -> Column | None:
+def _typed(raw: RawColumn, habits: Habits) -> Column | None:
     sample = [cell for cell in _sample(raw.cells) if not _says_nothing(cell)]
     if sample and all(text_of(cell).lower() in ("true", "false") for cell in sample):
-        return _booleans(raw, distinct)
+        return _booleans(raw)
     if len(sample) > 5 * sum(map(is_value, sample)) and not vocabulary.names_measure(raw.name):
         return None
     may_be_dates = vocabulary.names_date(raw.name) and all(map(_as_date, filter(is_value, sample)))
-    if not may_be_dates and not _has_rounded_ids(raw, distinct) and (column := plain_numbers(raw, distinct)):
+    if not may_be_dates and (column := plain_numbers(raw)):
+        return column
+    if column := _codes(raw, sample):
         return column
 
     counts = Counter(raw.cells)
@@ -72,10 +73,8 @@ def _typed(raw: RawColumn, distinct: Collection[Cell], habits: Habits) -> Column
 
 
 def _numbers(raw: RawColumn, counts: Mapping[Cell, int], habits: Habits) -> Column | None:
-    code = next((cell for cell in counts if isinstance(cell, str) and is_code(cell)), None)
-    if code is not None:
-        why = f"{raw.title} is text, since {raw.cell_named(code)} is an id or a code."
-        return _text(raw, counts)._replace(why_text=why)
+    if column := _codes(raw, counts):
+        return column
     if _has_rounded_ids(raw, counts):
         raise Unsettled("it has ids that were saved as numbers, of which a spreadsheet keeps only 15 digits")
     numbers = {cell: number for cell in counts if (number := _as_number(cell))}
@@ -83,12 +82,24 @@ def _numbers(raw: RawColumn, counts: Mapping[Cell, int], habits: Habits) -> Colu
     is_measure = vocabulary.names_measure(raw.name)
     if not numbers:
         return None if words else _without_values(raw, counts)
-    are_codes = vocabulary.names_key(raw.name) or all(_LETTERED_CODE.fullmatch(text_of(cell)) for cell in words)
+    are_codes = vocabulary.names_key(raw.name) or all(_is_lettered_code(text_of(cell)) for cell in words)
     has_few_words = _outnumber(numbers, counts) or (is_measure and not any(map(vocabulary.is_word, words)))
     if not has_few_words or (words and are_codes and not is_measure):
         why = f"{raw.title} is text, since these cells are not numbers: {raw.cells_named(words)}."
-        return _text(raw, counts)._replace(why_text=why)
+        return _text(raw)._replace(why_text=why)
     return _with_strays(raw, written_numbers(raw, numbers, habits), numbers, counts, "numbers")
+
+
+def _codes(raw: RawColumn, cells: Iterable[Cell]) -> Column | None:
+    """The column as text, if any of these cells is an id or a code."""
+    code = next((cell for cell in cells if isinstance(cell, str) and is_code(cell)), None)
+    if code is None:
+        return None
+    return _text(raw)._replace(why_text=f"{raw.title} is text, since {raw.cell_named(code)} is an id or a code.")
+
+
+def _is_lettered_code(text: str) -> bool:
+    return _LETTERED_CODE.fullmatch(text) is not None and read_date(text) is None
 
 
 def _without_values(raw: RawColumn, distinct: Collection[Cell]) -> Column | None:
@@ -116,14 +127,14 @@ def _with_strays(raw: RawColumn, column: Column, read: Collection[Cell], distinc
     return column._replace(notes=notes)
 
 
-def _text(raw: RawColumn, distinct: Collection[Cell]) -> Column:
-    numbers: dict[Cell, str] = {cell: digits_of(cell) for cell in distinct if isinstance(cell, float)}
-    values = [numbers.get(cell, cell) for cell in raw.cells] if numbers else raw.cells
-    return Column(raw.name, TEXT, cast(Sequence[str], values))
+def _text(raw: RawColumn) -> Column:
+    if float not in set(map(type, raw.cells)):
+        return Column(raw.name, TEXT, cast(Sequence[str], raw.cells))
+    return Column(raw.name, TEXT, [cell if isinstance(cell, str) else digits_of(cell) for cell in raw.cells])
 
 
-def _booleans(raw: RawColumn, distinct: Collection[Cell]) -> Column | None:
-    values = {cell: text_of(cell).lower() for cell in distinct if not vocabulary.is_missing(text_of(cell))}
+def _booleans(raw: RawColumn) -> Column | None:
+    values = {cell: text_of(cell).lower() for cell in set(raw.cells) if not vocabulary.is_missing(text_of(cell))}
     return raw.typed("BOOLEAN", values) if set(values.values()) <= {"true", "false"} else None
 
 

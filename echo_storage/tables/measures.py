@@ -9,6 +9,7 @@ from echo_storage.tables import vocabulary
 from echo_storage.tables.column import RawColumn
 from echo_storage.tables.sheet import text_of
 
+_MAX_ROUNDINGS = 20  # They mostly cancel out.
 _NOISE = Decimal("1e-13")  # Relative, in the sums that a spreadsheet saves.
 
 Verdict = Literal["agrees", "roughly", "disagrees"]
@@ -23,7 +24,6 @@ class Measure:
         self._is_data = is_data
         counted = (amount if amount and data else Decimal() for amount, data in zip(amounts, is_data, strict=True))
         self._running = [Decimal(), *accumulate(counted)]
-        self._is_ratio = vocabulary.names_ratio(raw.name)
 
     def sum(self, rows: range) -> Decimal:
         return self._running[rows.stop] - self._running[rows.start]
@@ -42,15 +42,19 @@ class Measure:
             return "agrees"
         # A sheet saved as text has each amount rounded as it was shown, and so is the total.
         places = -int(stated.as_tuple().exponent)
-        roundings = min(len(rows) + 1, 20)
-        if places > 0 and difference <= Decimal(roundings).scaleb(-max(places, 2)) / 2:
-            return "roughly"
-        return "roughly" if stated == round(computed) != 0 and places == 0 else "disagrees"
+        half_place = Decimal("0.5").scaleb(-max(places, 2))
+        if difference > _MAX_ROUNDINGS * half_place:
+            return "disagrees"
+        roundings = sum(amount != amount.to_integral_value() for amount in self.data(rows))
+        return "roughly" if roundings > 2 and difference < roundings * half_place else "disagrees"
+
+    def has_ratio(self, row: int) -> bool:
+        return vocabulary.names_ratio(self.raw.name) or text_of(self.raw.cells[row]).endswith("%")
 
     def is_no_sum(self, row: int, rows: range) -> bool:
         """Whether a total row has a rate or an average here."""
         stated = self.amounts[row]
-        if self._is_ratio or text_of(self.raw.cells[row]).endswith("%"):
+        if self.has_ratio(row):
             return True
         data = self.data(rows)
         return stated is not None and len(data) > 1 and min(data) <= stated <= max(data)

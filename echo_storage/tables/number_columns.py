@@ -1,7 +1,7 @@
 """A column of numbers: its decimal mark, its unit and its exact type."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import cast
 
@@ -19,23 +19,30 @@ _PLAIN_LINES = re.compile(r"(?:-?(?:0|[1-9]\d{0,14})(?:\.\d++)?\n)*+", re.ASCII)
 _PROVES_POINT = re.compile(r"\.(?:\d\d?\n|\d{4})|\d{4}\.|^-?0\.", re.MULTILINE)
 
 
-def plain_numbers(raw: RawColumn, distinct: Collection[Cell]) -> Column | None:
-    """The column, if each cell is a workbook's number or each is plain digits. Most are, and this is much faster."""
-    kinds = set(map(type, distinct))
+def plain_numbers(raw: RawColumn) -> Column | None:
+    """The column, if each cell is a workbook's number or each is plain digits.
+
+    Most columns are such. Each step here takes all cells at once, which is several times faster than a loop.
+    """
+    filled = tuple(cell for cell in raw.cells if cell != "") if "" in raw.cells else tuple(raw.cells)
+    kinds = set(map(type, filled))
     if kinds == {float}:
-        return _exact(raw, {cell: digits_of(cell) for cell in cast(Collection[float], distinct)}, [])
-    if kinds != {str}:
+        lines = "%.15g\n" * len(filled) % filled
+    elif kinds == {str}:
+        lines = "\n".join(cast(tuple[str], filled)) + "\n"
+        if lines.count("\n") != len(filled) or ("." in lines and not _PROVES_POINT.search(lines)):
+            return None
+    else:
         return None
-    texts = cast(Collection[str], distinct)
-    lines = "\n".join(texts) + "\n"
-    if not _PLAIN_LINES.fullmatch(lines) or lines.count("\n") != len(texts):
+    if not _PLAIN_LINES.fullmatch(lines) or (places := _places(lines)) > _MAX_PLACES:
         return None
-    if "." in lines and not _PROVES_POINT.search(lines):
-        return None
-    places = _places(lines)
-    if places > _MAX_PLACES:
-        return _exact(raw, {text: text for text in texts}, [])
-    return Column(raw.name, _exact_type(places), cast(list[str], raw.cells))
+    if kinds == {str}:
+        return Column(raw.name, _exact_type(places), cast(list[str], raw.cells))
+    values = lines.split()
+    if len(values) < len(raw.cells):
+        remaining = iter(values)
+        values = ["" if cell == "" else next(remaining) for cell in raw.cells]
+    return Column(raw.name, _exact_type(places), values)
 
 
 def written_numbers(raw: RawColumn, numbers: Mapping[Cell, Number], habits: Habits) -> Column:

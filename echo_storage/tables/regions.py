@@ -17,7 +17,7 @@ _PAGE_NUMBER = re.compile(r"\(?续表?\)?|\(?cont(?:inued|\.|'d)\)?|第 ?\d+ ?�
 
 
 class Break(NamedTuple):
-    """A title, and the same header again. It may start another table, or only another part of this one."""
+    """The same header again, below a title or a total. It may start another table, or only another part of this one."""
 
     title_row: int
     header: Header
@@ -84,7 +84,8 @@ def _follow(rows: Rows, region: Region, suspects: Sequence[int]) -> Region:
             has_new_title = any(
                 _title(rows, above) not in titles and not rows.is_note(above) for above in range(title_row, row)
             )
-            if is_first_level and has_new_title:
+            is_closed = title_row in rows.after_blank and title_row > header.stop and rows.is_grand_total(title_row - 1)
+            if is_first_level and (has_new_title or is_closed):
                 again = range(row, min(row + len(header), rows.count))
                 breaks.append(Break(title_row, region.header._replace(rows=again)))
             repeats.append(row)

@@ -73,6 +73,9 @@ class Rows:
     def is_total(self, row: int) -> bool:
         return any(map(vocabulary.is_only_total, self.texts(row)))
 
+    def is_grand_total(self, row: int) -> bool:
+        return vocabulary.is_grand_total(self.first_text(row))
+
     def block(self, start: int) -> range:
         """The first few rows from `start` on, up to an empty one."""
         stop = min(start + _LOOK_AHEAD, self.count)

@@ -4,11 +4,9 @@ import io
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, repeat
-from typing import IO
-
-from duckdb import DuckDBPyConnection
+from typing import IO, TYPE_CHECKING
 
 from echo_storage.tables.bundle import Entry, write_bundle
 from echo_storage.tables.cleaning import Table, tables_of
@@ -19,6 +17,9 @@ from echo_storage.tables.protocol import Source
 from echo_storage.tables.sheet import Sheet
 from echo_storage.text.documents.formats import Refusal
 
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
 MAX_TABLES = 500
 
 _CHUNK_ROWS = 20_000
@@ -26,7 +27,9 @@ _NEEDS_QUOTES = re.compile('[,"\r\n]')
 _DEFAULT_LINE_BYTES = 2_000_000
 
 
-def store_tables(database: DuckDBPyConnection, stream: IO[bytes], source: Source, output: IO[bytes]) -> None:
+def store_tables(
+    database: Callable[[], "DuckDBPyConnection"], stream: IO[bytes], source: Source, output: IO[bytes]
+) -> None:
     entries: list[Entry] = []
     with tempfile.TemporaryFile() as parquets:
         for sheet in _sheets(stream, source):
@@ -35,7 +38,7 @@ def store_tables(database: DuckDBPyConnection, stream: IO[bytes], source: Source
                     raise Refusal(f"has over {MAX_TABLES} tables, the limit. Ask for a part of it.", limit=True)
                 if len(table.columns) > MAX_COLUMNS:
                     raise Refusal(f"has over {MAX_COLUMNS:,} columns, the limit. Ask for a part of it.", limit=True)
-                entries.append(_entry(sheet, table, _append_parquet(database, table.columns, parquets)))
+                entries.append(_entry(sheet, table, _append_parquet(database(), table.columns, parquets)))
         write_bundle(entries, parquets, output)
 
 
@@ -70,8 +73,10 @@ def _entry(sheet: Sheet, table: Table, size: int) -> Entry:
     )
 
 
-def _append_parquet(database: DuckDBPyConnection, columns: Sequence[Column], parquets: IO[bytes]) -> int:
+def _append_parquet(database: "DuckDBPyConnection", columns: Sequence[Column], parquets: IO[bytes]) -> int:
     """Returns its size. The way in is CSV, since DuckDB takes Python's values only one by one, or through numpy."""
+    import duckdb
+
     with tempfile.TemporaryFile() as clean, tempfile.TemporaryFile() as parquet:
         # The last field keeps a row of nulls from being an empty line.
         lines = map(",".join, zip(*map(_fields, columns), repeat("\n"), strict=False))
@@ -82,14 +87,16 @@ def _append_parquet(database: DuckDBPyConnection, columns: Sequence[Column], par
         clean.flush()
         clean.seek(0)
         types = "".join(f"c{index}: '{column.type}', " for index, column in enumerate(columns))
-        database.execute(
-            f"""COPY (
+        statement = f"""COPY (
                 SELECT * EXCLUDE (padding) FROM read_csv(
                     {file_of(clean)}, columns = {{{types} padding: 'VARCHAR'}}, auto_detect = false, header = false,
                     delim = ',', quote = '"', escape = '"', new_line = '\\n', max_line_size = {line_bytes}
                 )
             ) TO {file_of(parquet)} (FORMAT parquet, USE_TMP_FILE false)"""
-        )
+        try:
+            database.execute(statement)
+        except duckdb.OutOfMemoryException:
+            raise MemoryError from None
         parquet.seek(0)
         shutil.copyfileobj(parquet, parquets)
         return parquet.tell()

@@ -6,7 +6,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from echo_storage.tables import vocabulary
 from echo_storage.tables.column import Habits, RawColumn
@@ -19,6 +19,7 @@ _LONGEST_LABEL = 60
 _LAST_ROWS = 5
 _LOOK_BACK = 20
 _MAX_ROWS_FOR_FORMULAS = 20_000  # They take a second pass over the file.
+_LETTER = re.compile(r"[^\n -@]")
 _STEMS = (*vocabulary.TOTAL_STEMS, *vocabulary.STATISTIC_STEMS, *vocabulary.PART_STEMS)
 
 
@@ -30,9 +31,12 @@ class Label(NamedTuple):
 def labelled(columns: Sequence[RawColumn]) -> dict[int, Label]:
     labels: dict[int, Label] = {}
     for column, raw in enumerate(columns):
-        texts = [cell for cell in set(raw.cells) if isinstance(cell, str) and len(cell) <= _LONGEST_LABEL]
+        kinds = set(map(type, raw.cells))
+        texts = cast(set[str], set(raw.cells)) if kinds == {str} else {each for each in raw.cells if type(each) is str}
         # One search of the whole column spares most columns a look at each cell.
         searched = "\n".join(texts).lower()
+        if not _LETTER.search(searched):
+            continue
         if not searched.isascii():
             searched += searched.replace(" ", "").replace("\u3000", "").replace("\u00a0", "")
         stems = [stem for stem in _STEMS if stem in searched]
@@ -47,7 +51,7 @@ def labelled(columns: Sequence[RawColumn]) -> dict[int, Label]:
 
 
 def _is_label(text: str) -> bool:
-    return bool(
+    return len(text) <= _LONGEST_LABEL and bool(
         vocabulary.mentions_total(text) or vocabulary.statistic_named(text) or vocabulary.is_part_of_another(text)
     )
 

@@ -1,8 +1,10 @@
 """Rows that sum up other rows, and so must not be added to them."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from echo_storage.tables import suspects, vocabulary
@@ -50,7 +52,19 @@ def find_totals(
     unlabelled = suspects.unlabelled(columns, labels, boundaries, formulas_at, habits)
     if not labels and not unlabelled:
         return Totals({}, [])
-    return _Judge(columns, labels, unlabelled, boundaries, formulas_at, habits).totals()
+    totals = _Judge(columns, labels, unlabelled, boundaries, formulas_at, habits).totals()
+    if names := _mere_names(labels, totals):
+        labels = {row: label for row, label in labels.items() if label.text not in names}
+        totals = _Judge(columns, labels, unlabelled, boundaries, formulas_at, habits).totals()
+    return totals
+
+
+def _mere_names(labels: Mapping[int, Label], totals: Totals) -> set[str]:
+    """Labels such as `Total Care` that are data in most of their rows. In the others, a sum agrees only by chance."""
+    kept = Counter(label.text for row, label in labels.items() if row not in totals.rows)
+    found = Counter(label.text for row, label in labels.items() if row in totals.rows)
+    names = {text for text, count in kept.items() if count > max(found[text], 1)}
+    return {text for text in names if not (vocabulary.is_only_total(text) or vocabulary.is_part_of_another(text))}
 
 
 class _Judge:
@@ -79,7 +93,7 @@ class _Judge:
 
     def totals(self) -> Totals:
         doubtful = sorted({*self._labels, *self._unlabelled})
-        following = dict(zip(doubtful, [*doubtful[1:], len(self._numbers)], strict=True))
+        following = dict(pairwise([*doubtful, len(self._numbers)]))
         for row in sorted({*doubtful, *self._boundaries}):
             if row in self._boundaries and row != self._starts[-1]:
                 self._starts.append(row)
@@ -137,7 +151,8 @@ class _Judge:
             has_values = any(is_value(raw.cells[row]) for raw in self._columns)
             if has_values and is_certain:
                 return self._judge_unchecked(row)
-            return range(row, row) if is_certain and self._measures else None
+            is_whole_row = sum(raw.cells[row] != "" for raw in self._columns) == 1  # As in 合计：390元.
+            return range(row, row) if self._measures and (is_certain or is_whole_row) else None
         if is_certain or not self._is_full(row, label):
             above = range(self._starts[-1] if self._starts[-1] < row else 0, row)
             measure = next((each for each in stated if each.compare(row, above, ()) == "disagrees"), stated[0])
@@ -182,17 +197,21 @@ class _Judge:
 
     def _spans(self, row: int, next_suspect: int) -> Iterator[range]:
         """The runs of rows that a total may sum up, the likeliest first."""
-        starts = [*reversed(self._starts[-_MAX_STARTS:]), 0, *self._group_starts(row)]
+        label = self._labels.get(row)
+        # Where total after total disagrees, a long search would be slow, and would find only coincidences.
+        reach = _MAX_STARTS if len(self._kept) < _MAX_STARTS else 2
+        starts = [*reversed(self._starts[-reach:]), 0]
+        is_alone = sum(raw.cells[row] != "" for raw in self._texts) < 2
+        is_grand = label is not None and is_alone and vocabulary.is_grand_total(label.text)
+        starts += [start for start in self._group_starts(row) if not is_grand or start < row - 1]
         yield from (range(start, row) for start in dict.fromkeys(starts) if start < row)
+        if label is None:
+            return
         # Some reports put a total above its rows.
         count = len(self._numbers)
-        stops = [next_suspect, count]
-        if next_suspect < count and row in self._labels:
-            label = self._labels[row]
-            near = range(next_suspect, min(row + 1000, count))
-            stops += [later for later in near if later in self._labels and self._labels[later].column == label.column][
-                :1
-            ]
+        later_labels = (later for later in range(next_suspect, count) if later in self._labels)
+        same_level = (later for later in islice(later_labels, reach) if self._labels[later].column == label.column)
+        stops = [next_suspect, count, next(same_level, count)]
         yield from (range(row + 1, stop) for stop in dict.fromkeys(stops) if stop > row + 1)
 
     def _group_starts(self, row: int) -> Iterator[int]:
@@ -206,7 +225,8 @@ class _Judge:
 
     def _agrees(self, row: int, rows: range, *, exactly: bool = False) -> bool:
         stated = self._stated(row)
-        kept = [other for other in self._kept[-_MAX_STARTS:] if other in rows]
+        first_kept = bisect_left(self._kept, rows.start)
+        kept = [other for other in self._kept[first_kept : first_kept + _MAX_STARTS] if other in rows]
         # A row that was kept may be data, or a subtotal that is out of date.
         extras = [[], kept, [other for other in kept if other not in self._labels]] if kept else [[]]
         for extra in extras:
@@ -223,7 +243,7 @@ class _Judge:
         return False
 
     def _warn_of_inexact(self, row: int, rows: range, inexact: Sequence[Measure]) -> None:
-        measure = next((each for each in inexact if not vocabulary.names_ratio(each.raw.name)), None)
+        measure = next((each for each in inexact if not each.has_ratio(row)), None)
         if measure and row in self._labels:
             self._warn(
                 row,
@@ -237,7 +257,7 @@ class _Judge:
             return
         last = max(self._found)
         label = self._labels.get(last)
-        is_grand = label and vocabulary.is_only_total(label.text) and not vocabulary.is_subtotal(label.text)
+        is_grand = label is not None and vocabulary.is_grand_total(label.text)
         if is_grand and self._found[last].start == 0 < last < len(self._numbers) - 1:
             self._warn(last, f"is the total, but the rows from {self._numbers[last + 1]} on are counted as data too")
 

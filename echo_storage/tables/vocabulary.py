@@ -25,14 +25,16 @@ _WESTERN_TOTALS = (
     *("totalt", "totaux", "summe", "gesamt", "insgesamt", "gesamtsumme", "zwischensumme", "gesamtergebnis", "summa"),
     *("ergebnis", "somme", "suma", "soma", "razem", "celkem", "toplam", "итого", "итог", "всего", "tổng"),
 )
-TOTAL_STEMS = (*_EASTERN_TOTALS, "计", "計", *_WESTERN_TOTALS)
+TOTAL_STEMS = (*_EASTERN_TOTALS, "计", "計", "共", *_WESTERN_TOTALS)
 _EASTERN = "|".join(_EASTERN_TOTALS)
 _WESTERN = "|".join(_WESTERN_TOTALS)
 _ONLY_TOTAL = re.compile(
     rf"(?:(?:本页|本月|本年|本期|全年|全部|总|金额)?(?:{_EASTERN}|计|計)(?:金额|数)?"
     rf"|(?:(?:grand|sub|sous|page|net|общий)[- ]?)?(?:{_WESTERN})(?: g[eé]n[eé]ral| geral| amount)?)(?: ?\(.*\))?"
 )
-_WITH_TOTAL = re.compile(rf"^(?:{_EASTERN})|(?:{_EASTERN})(?: ?\(.*\))?$|^(?:{_WESTERN})\b|\b(?:{_WESTERN})$|subtotal")
+_WITH_TOTAL = re.compile(
+    rf"^(?:{_EASTERN})|(?:{_EASTERN})(?: ?\(.*\))?$|^(?:{_WESTERN})\b|\b(?:{_WESTERN})$|subtotal|^共 ?\d"
+)
 _SUBTOTAL = re.compile(r"小计|小計|소계|本页|本月|sub|sous|zwischen|page")
 _STATISTICS: dict[str, Statistic] = {
     **dict.fromkeys(("average", "avg", "mean", "平均", "平均值", "平均数", "平均分", "均值", "mittelwert"), "mean"),
@@ -102,6 +104,10 @@ def mentions_total(text: str) -> bool:
 
 def is_subtotal(text: str) -> bool:
     return _SUBTOTAL.search(plain(text)) is not None
+
+
+def is_grand_total(text: str) -> bool:
+    return is_only_total(text) and not is_subtotal(text)
 
 
 def statistic_named(text: str) -> Statistic | None:

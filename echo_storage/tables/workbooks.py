@@ -55,7 +55,13 @@ def _is_whole(value: object) -> bool:
 
 
 def _cells(values: Sequence[Any]) -> Sequence[Cell]:
-    if bool in set(map(type, values)):  # As a key, True is the same as 1.
+    """The common kinds of column are spared a loop in Python."""
+    kinds = set(map(type, values))
+    if kinds == {float}:
+        return values
+    if kinds == {str}:
+        return list(map(str.strip, values))
+    if bool in kinds:  # As a key, True is the same as 1.
         return [_cell(value) for value in values]
     changed = {value: cell for value in set(values) if type(value) is not float and (cell := _cell(value)) is not value}
     return list(map(changed.get, values, values)) if changed else values

@@ -177,6 +177,7 @@ def test_a_table_may_start_anywhere_and_cells_keep_their_addresses():
         "\n\n产品,地区,金额\n甲,华东,7\n乙,华北,8",
         f"\n退货\n{HEADER}\n华东,甲,7\n华北,乙,8",
         f"合计,,390\n\n2025年\n\n{HEADER}\n华东,甲,7\n华北,乙,8\n合计,,15",
+        f"合计,,390\n\n{HEADER}\n华东,甲,7\n华北,乙,8\n合计,,15",
         "\n地区,2023,2024\n华东,1,7\n华北,2,8",
         "\n按产品汇总\n甲,,7\n乙,,8",
     ],

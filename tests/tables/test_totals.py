@@ -38,6 +38,8 @@ def test_a_total_whose_sums_agree_is_not_data(label):
         "华东,甲,100\n华东,乙,250\n华北,甲,40\n合计,,390\n平均,,130\n最大值,,250",
         "华东,甲,100\n华东,乙,250\n华北,甲,40\n合计：390元,,",
         "华东,甲,100\n华东,乙,250\n华北,甲,40\n合计,,",
+        "华东,甲,100\n华东,乙,250\n华北,甲,40\n共3条,,390",
+        "华东,甲,100\n华东,乙,250\n华北,甲,40\n合计,,390\nDate,,2024-01-31",
         "华东,甲,100\n华东,乙,250\n华北,甲,40\n,,390",
         "华东,甲,100\n华东,乙,250\n,,350\n华北,甲,15\n华北,乙,25\n,,40\n合计,,390",
     ],
@@ -65,6 +67,17 @@ def test_a_total_whose_sums_disagree_stays_with_a_warning():
     assert read["金额"] == [100, 250, 40, 391]
     assert "Row 5 ('合计') has a total's label, but C5 is 391 and the rows above add up to 390" in read.warnings
     assert table("a,n,x\np,1,10\nq,2,20\nTotal,3,99")["x"] == [10, 20, 99]
+
+
+@pytest.mark.parametrize("rows", ["p,100.00\nq,200.00\nr,5.00\nTotal,305.01", "p,10\nq,10\nr,10\nTotal,10"])
+def test_a_near_miss_or_a_coincidence_is_no_agreement(rows):
+    assert table("a,x\n" + rows)["a"][-1] == "Total"
+
+
+def test_a_product_named_like_a_total_is_data_even_where_its_amount_agrees():
+    read = table("a,x\n" + "p,1\nq,2\nTotal Care,7\n" * 150 + "p,1\nq,2\nTotal Care,3\nTotal,1506")
+    assert read.sum("x") == 1506
+    assert not read.warnings
 
 
 def test_a_stale_subtotal_does_not_keep_the_grand_total_in():
