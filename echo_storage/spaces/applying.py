@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from echo_storage.errors import NotFoundError, conflict
 from echo_storage.spaces.content import Content
-from echo_storage.spaces.guard import Guard, changed_since_read, noting
+from echo_storage.spaces.guard import StepGuard, changed_since_read, noting
 from echo_storage.spaces.keys import folders_above, parent_of
 from echo_storage.spaces.paths import check_size
 from echo_storage.spaces.results import FileEvent
@@ -41,21 +41,21 @@ class Supervision(NamedTuple):
     within_quota: bool = True  # A rollback must not be refused.
 
 
-def apply(steps: Sequence[Step], *, job: Supervision | None = None) -> list[Effect]:
+def apply(steps: Sequence[Step], *, supervision: Supervision | None = None) -> list[Effect]:
     """Make a change. If a step fails, those before it stand."""
     for step in steps:
         _check_access(step)
-    if len(steps) > 1 and job is None:
+    if len(steps) > 1 and supervision is None:
         _check_conflicts(steps)
         check_quotas(steps)
     effects: list[Effect] = []
     try:
         for step in steps:
-            if job:
-                job.before_step(step)
-            effects += _take(step, job)
+            if supervision:
+                supervision.before_step(step)
+            effects += _take(step, supervision)
     finally:
-        if job is None:
+        if supervision is None:
             announce(effects)
     _keep_history_in_bounds(effects)
     return effects
@@ -102,6 +102,8 @@ def _check_conflicts(steps: Sequence[Step]) -> None:
         # What an earlier step changes, only this step's guard can judge.
         follows_another = any((space, key) in touched for key in (step.key, *folders_above(step.key)))
         touched.add((space, step.key))
+        if isinstance(step, Move):
+            touched.add((space, step.target))
         if isinstance(step, MakeFolder) or follows_another:
             continue
         if not _finds_expected(space, step.key, step.expected):
@@ -131,41 +133,47 @@ def check_quotas(steps: Sequence[Step]) -> None:
 # The steps
 
 
-def _take(step: Step, job: Supervision | None) -> list[Effect]:
-    guard = Guard(step.space, for_a_set=job is not None, within_quota=job is None or job.within_quota)
+def _take(step: Step, supervision: Supervision | None) -> list[Effect]:
     match step:
         case Put():
-            return _put(step, guard)
+            return _put(step, _guard(step.space, step.key, step.expected, supervision))
         case Move():
-            return _move(step, guard)
+            return _move(step, _guard(step.space, step.target, Expect.ANYTHING, supervision))
         case Remove():
-            return _remove(step, guard)
+            return _remove(step, _guard(step.space, step.key, step.expected, supervision))
         case MakeFolder():
             with noting(step.space, _new_folders(step.space, step.key)):
                 step.space.files.mkdir(step.key, mode=step.mode if step.space.mount else None)
             return []
 
 
-def _put(step: Put, guard: Guard) -> list[Effect]:
-    space, key = step.space, step.key
-    meter = space.meter(key, limited=not step.restores)
-    mode = step.mode if space.mount else None
-    guarded = guard.at(key, step.expected, written=meter, mode=mode, besides=_new_folders(space, parent_of(key)))
+def _guard(space: Space, key: str, expected: Expected, supervision: Supervision | None) -> StepGuard:
+    within_quota = supervision is None or supervision.within_quota
+    return StepGuard(space, key, expected, for_a_set=supervision is not None, within_quota=within_quota)
+
+
+def _put(step: Put, guard: StepGuard) -> list[Effect]:
+    space = step.space
+    guard.written = meter = space.meter(step.key, limited=not step.restores)
+    guard.mode = step.mode if space.mount else None
+    if space.recorders:
+        guard.besides = _new_folders(space, parent_of(step.key))
     if rewrite := step.rewrite:
-        entry = space.files.update(key, lambda old: meter(rewrite(old)), guard=guarded)
+        entry = space.files.update(step.key, lambda old: meter(rewrite(guard.read_once(old))), guard=guard)
         assert entry
     else:
         if_absent = step.expected is Expect.NO_FILE
         with _opened(step.content) as content:
-            entry = space.files.put(key, meter(content), if_absent=if_absent, guard=guarded, mode=mode)
-    return [effect._replace(modified=entry.modified) for effect in guard.effects]
+            entry = space.files.put(step.key, meter(content), if_absent=if_absent, guard=guard, mode=guard.mode)
+    *folders, file = guard.effects
+    return [*folders, Effect(space, step.key, file.before, file.after, entry.modified)]
 
 
 def _opened(content: Content | Deferred) -> AbstractContextManager[Content]:
     return content.open() if isinstance(content, Deferred) else contextlib.nullcontext(content)
 
 
-def _move(step: Move, guard: Guard) -> list[Effect]:
+def _move(step: Move, guard: StepGuard) -> list[Effect]:
     space = step.space
     if not _finds_expected(space, step.key, step.expected):
         raise changed_since_read(space, step.key)
@@ -176,8 +184,9 @@ def _move(step: Move, guard: Guard) -> list[Effect]:
         with noting(space, effects):
             space.files.move(step.key, step.target)
         return effects
-    guarded = guard.at(step.target, Expect.ANYTHING, besides=effects)
-    space.files.move(step.key, step.target, overwrite=step.overwrite, guard=guarded)
+    guard.besides = [effect for effect in effects if effect.key != step.target]
+    guard.moved_here = moved[-1].after if moved else None
+    space.files.move(step.key, step.target, overwrite=step.overwrite, guard=guard)
     return guard.effects
 
 
@@ -195,15 +204,17 @@ def _describe_move(step: Move) -> list[Effect]:
     return gone + come
 
 
-def _remove(step: Remove, guard: Guard) -> list[Effect]:
-    space, key = step.space, step.key
+def _remove(step: Remove, guard: StepGuard) -> list[Effect]:
+    space = step.space
+    key = step.key
+    guard.for_good = step.for_good
     # A guard sees only files, so a recording is told of a folder here.
     folder = []
     if space.recorders and not step.for_good and (entry := space.files.stat(key)) and entry.kind == "folder":
         folder.append(Effect(space, key, _with_folder_mode(space, key, FOLDER), None))
     try:
         with noting(space, folder):
-            space.files.delete(key, guard=guard.at(key, step.expected, for_good=step.for_good))
+            space.files.delete(key, guard=guard)
     except NotFoundError:
         if step.missing_ok:
             return []

@@ -10,6 +10,7 @@ from echo_storage.units import human_size
 from echo_storage.volume import BLOCK
 
 _PIECE = 4 * BLOCK  # Content in memory is passed on in pieces, so that encoding it never doubles it.
+_IN_MEMORY = (str, bytes, bytearray, memoryview)
 
 Content = str | bytes | bytearray | memoryview | IO[bytes] | IO[str] | Iterable[bytes]
 
@@ -27,7 +28,7 @@ class Meter:
         return self._hash.hexdigest()
 
     def __call__(self, content: Content) -> Iterator[bytes]:
-        if isinstance(content, str | bytes | bytearray | memoryview):
+        if isinstance(content, _IN_MEMORY):
             self.check(len(content))
         return self._measured(_chunks(content))
 
@@ -49,7 +50,7 @@ class Meter:
 
 def _chunks(content: Content) -> Iterator[bytes]:
     parts: Iterable[Any]
-    if isinstance(content, str | bytes | bytearray | memoryview):
+    if isinstance(content, _IN_MEMORY):
         parts = (content,)
     elif hasattr(content, "read"):
         parts = _reads(content.read)
@@ -58,7 +59,7 @@ def _chunks(content: Content) -> Iterator[bytes]:
     else:
         raise InvalidArgumentError(f"Content must be text, bytes or a stream, not {quoted(content)}.")
     for part in parts:
-        if not isinstance(part, str | bytes | bytearray | memoryview):
+        if not isinstance(part, _IN_MEMORY):
             raise InvalidArgumentError(f"A stream must give bytes or text, not {quoted(part)}.")
         for start in range(0, len(part), _PIECE):
             piece = part[start : start + _PIECE]

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 
 def parent_of(key: str) -> str:
-    return key.rpartition("/")[0]
+    folder, _, _ = key.rpartition("/")
+    return folder
 
 
 def name_of(key: str) -> str:
-    return key.rpartition("/")[2]
+    _, _, name = key.rpartition("/")
+    return name
 
 
 def folders_above(key: str) -> Iterator[str]:

@@ -26,10 +26,10 @@ def write(space: Space, key: str, content: Content, expected: Expected) -> Put:
     def rewritten(old: OpenFile | None) -> Content:
         if old is None:
             return content
+        space.meter(key).check(len(content))
         with old.open() as stream:
             return rewrite(_editable(space, key, stream, None), content)
 
-    space.meter(key).check(len(content))
     return Put(space, key, expected=expected, rewrite=rewritten)
 
 

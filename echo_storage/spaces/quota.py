@@ -43,11 +43,11 @@ class Quota(Allowance):
         self._declared = quota_mb is not None
         self._max_bytes = limit(quota_mb, MB)
 
+    def charged(self, growth: int, *, enforced: bool) -> AbstractContextManager[None]:
+        return self._counted(growth, enforced) if self._tracked else contextlib.nullcontext()
+
     @contextlib.contextmanager
-    def charged(self, growth: int, *, enforced: bool) -> Iterator[None]:
-        if not self._tracked:
-            yield
-            return
+    def _counted(self, growth: int, enforced: bool) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             try:
                 # The lock lasts across the change, so that a recount never misses one that is under way.

@@ -13,14 +13,14 @@ _NAMED = 5
 _CLOSE_NAMED = 3
 _MAX_COMPARED = 5000
 _INVISIBLE = re.compile("[\u200b-\u200d\u2060\ufeff]")
-_BESIDE_CHINESE = re.compile(r"(?<=[\u2e80-\U0003ffff]) | (?=[\u2e80-\U0003ffff])")
+_BESIDE_CHINESE = r"(?<=[\u2e80-\U0003ffff]) | (?=[\u2e80-\U0003ffff])"  # Compiled on first use: it takes 10 ms.
 _QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 
 def loose(name: str) -> str:
     """One spelling for a name's Unicode forms, its kinds of space, and the spaces that models add around Chinese."""
     plain = _INVISIBLE.sub("", unicodedata.normalize("NFKC", name)).translate(_QUOTES)
-    return _BESIDE_CHINESE.sub("", " ".join(plain.split()))
+    return re.sub(_BESIDE_CHINESE, "", " ".join(plain.split()))
 
 
 class SimilarNames:

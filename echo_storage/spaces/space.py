@@ -21,7 +21,7 @@ from echo_storage.spaces.mounts import Mount
 from echo_storage.spaces.quota import Allowance
 from echo_storage.spaces.results import FileEvent, FileInfo
 from echo_storage.spaces.similar_names import SimilarNames
-from echo_storage.spaces.states import State
+from echo_storage.spaces.states import KeyChange
 from echo_storage.units import MB, limit, utc
 from echo_storage.volume import Entry, Volume, join
 
@@ -44,8 +44,8 @@ class FormatCheck:
 
 class Recorder(ABC):
     @abstractmethod
-    def noting(self, changes: Sequence[tuple[str, State | None, State | None]]) -> AbstractContextManager[None]:
-        """Note, durably, what the block is about to do: each key with its state before and after."""
+    def noting(self, changes: Sequence[KeyChange]) -> AbstractContextManager[None]:
+        """Note, durably, what the block is about to do."""
 
 
 @attrs.frozen(eq=False, kw_only=True)

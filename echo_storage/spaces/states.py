@@ -22,6 +22,12 @@ class State(NamedTuple):
 FOLDER = State("folder")
 
 
+class KeyChange(NamedTuple):
+    key: str
+    before: State | None
+    after: State | None
+
+
 def is_file(state: State | None) -> bool:
     return state is not None and state.kind == "file"
 

@@ -43,7 +43,8 @@ class Transfer(NamedTuple):
         self._apply_marked(self._copying(self._contents(hashed=resuming), resuming=resuming))
 
     def move(self, entry: Entry) -> None:
-        source, target = self.source, self.target
+        source = self.source
+        target = self.target
         rename = Move(source, self.key, self.new_key, overwrite=self.overwrite)
         if source is target and entry.kind != "folder":
             apply([rename])
@@ -55,7 +56,7 @@ class Transfer(NamedTuple):
         if source is target and target.files.stat(self.new_key) is None:
             self._apply_marked([rename])  # In a bucket, this too is many requests.
             return
-        # Exactly what was copied is deleted: what was written meanwhile stays, and is a conflict.
+        # Exactly what was copied is deleted: what was written meanwhile stays, and is a conflict. A folder has no hash.
         resuming = self._is_resuming(entry)
         contents = self._contents(hashed=True)
         removals = [Remove(source, key, state.sha256 or Expect.NO_FILE) for key, state in reversed(contents.items())]

@@ -76,7 +76,7 @@ class Job:
         self._stored.log_changes("begun", involved, in_order.items(), unchanged)
         self._begun = []
         try:
-            self._effects = apply(steps, job=Supervision(self._before_step))
+            self._effects = apply(steps, supervision=Supervision(self._before_step))
             self._end({"happened": happened, "slots": list(wanted), "spans": to_rows(self._as_landed(plan))})
         except Exception as error:
             if not self._has_ended():
@@ -119,7 +119,7 @@ class Job:
         gone = self._unavailable(outcome.plan, moves)
         possible = {slot: span for slot, span in outcome.plan.items() if slot not in gone}
         steps = to_steps(possible, moves, self._spaces, self._contents)
-        apply(steps, job=Supervision(lambda step: self._check_lease(), within_quota=False))
+        apply(steps, supervision=Supervision(lambda step: self._check_lease(), within_quota=False))
         self._end({"happened": "rolled back"})
         return self._paths([*outcome.conflicts, *gone])
 

@@ -15,7 +15,7 @@ from echo_storage.spaces.sets.draft_volume import DraftVolume
 from echo_storage.spaces.sets.spans import Slot, Span, to_rows
 from echo_storage.spaces.sets.stored import StoredSet
 from echo_storage.spaces.space import Recorder, Space
-from echo_storage.spaces.states import State, is_file, same, state_at
+from echo_storage.spaces.states import KeyChange, State, is_file, same, state_at
 from echo_storage.units import utc
 from echo_storage.volume import OpenFile
 
@@ -43,7 +43,7 @@ class _Recorder(Recorder):
         self._contents = Contents(stored)
 
     @contextlib.contextmanager
-    def noting(self, changes: Sequence[tuple[str, State | None, State | None]]) -> Iterator[None]:
+    def noting(self, changes: Sequence[KeyChange]) -> Iterator[None]:
         space = self._space
         spans = [(Slot(space.address, key), Span(before, after)) for key, before, after in changes]
         self._stored.log_changes("noted", [space], spans, self._stored.check_takes_writes)
