@@ -4,6 +4,8 @@
 which may only ever be as it was before or as it is after.
 """
 
+import io
+import tarfile
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -90,6 +92,19 @@ def see_set(layout):
     chosen = proposal(layout)
     live, shown = ({path: each.read_bytes(path) for path in each.glob("*")} for each in (files(layout), chosen))
     return {"set": (chosen.state, live, shown, chosen.exists("/Workspace/e"))}
+
+
+def with_archive(layout):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for name in "ab":
+            archive.addfile(tarfile.TarInfo(name))
+    files(layout).write("/User/a.tar", packed.getvalue())
+
+
+def see_extracted(layout):
+    files(layout).change_sets()  # Opening the sets rolls back whatever was left half done.
+    return {"files": files(layout).glob("*")}
 
 
 def with_turn(layout):
@@ -210,6 +225,7 @@ OPERATIONS = {
     "drafted write": Operation(with_proposal, lambda layout: proposal(layout).write("/User/a", "newer"), see_set),
     "commit": Operation(with_proposal, lambda layout: proposal(layout).commit(), see_set),
     "undo": Operation(with_commit, lambda layout: proposal(layout).undo(), see_set),
+    "extract": Operation(with_archive, lambda layout: files(layout).extract("/User/a.tar"), see_extracted),
     "append": Operation(
         with_draft, lambda layout: ArtifactStore(layout).append("chat", draft(layout), "three", 2), see_artifacts, False
     ),
@@ -232,6 +248,10 @@ OPERATIONS = {
         lambda layout: {each["n"]: 1 for each in AuditLog(layout).read()},
     ),
 }
+
+
+if not DEEP:  # It is a commit like the one above, and takes as long.
+    del OPERATIONS["extract"]
 
 
 def prepared(name, root):
