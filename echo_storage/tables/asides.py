@@ -24,7 +24,7 @@ def find_asides(rows: Rows, region: Region) -> Asides:
     used = rows.used_from(region.header.rows.start) | rows.used_from(body.start)
     numeric = rows.value_columns(body.start)
     repeats = set(region.repeats)
-    suspects = {*(row for row in body if row in rows.wordy or row in rows.after_blank), *body[-_FOOTER_ROWS:]}
+    suspects = {*(row for row in body if row in rows.unusual), *body[-_FOOTER_ROWS:]}
     suspects -= repeats | rows.merged_down
     notes = {row for row in suspects if _is_note(rows, row, body, len(used))}
     if len(used) < 2:

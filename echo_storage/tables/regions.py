@@ -49,8 +49,8 @@ class Region(NamedTuple):
 
 def find_regions(rows: Rows) -> Iterator[Region]:
     # Only these rows can be a header, so a long table costs no more than a short one.
-    below_words = {row + 1 for row in rows.wordy if row + 1 < rows.count}
-    suspects = sorted(rows.wordy | rows.after_blank | below_words)
+    below_words = {row + 1 for row in rows.wordy if rows.has_values(row + 1)}
+    suspects = sorted(rows.unusual | below_words)
     waiting: Region | None = None
     start = 0
     while header := find_header(rows, start):

@@ -12,6 +12,7 @@ from echo_storage.tables.numbers import read_number
 from echo_storage.tables.sheet import Cell, Sheet, text_of
 
 _LOOK_AHEAD = 8
+_LONG_RUN = 200
 _PLAIN_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _DIGIT = re.compile(r"\d")
 _YEAR = re.compile(r"(?:19|20)\d\d")
@@ -40,6 +41,7 @@ class Rows:
         self.count = len(sheet.row_numbers)
         self.wordy = _wordy_rows(sheet)
         self.after_blank = _rows_after_blanks(sheet.row_numbers)
+        self.unusual = self._unusual()
         self.merged_down: set[int] = set()  # Rows that a cell of a higher row reaches into.
         self.merged_across: set[int] = set()
         for merge in sheet.merges:
@@ -47,6 +49,19 @@ class Rows:
             self.merged_down.update(rows[1:])
             if len(sheet.columns_of(merge)) > 1:
                 self.merged_across.update(rows[:1])
+
+    def _unusual(self) -> set[int]:
+        """The rows that may be other than data. Deep in a run of full, wordy rows, only a repeat of its start may."""
+        if len(self.wordy) <= _LONG_RUN:
+            return self.wordy | self.after_blank
+        columns = self.sheet.columns
+        usual = {row for row in self.wordy if row > _LONG_RUN and row - 1 in self.wordy and row + 1 in self.wordy}
+        for cells in columns[:2]:
+            usual = {row for row in usual if cells[row] != ""}
+        first_rows = {tuple(self.sheet.row(row)) for row in range(_LOOK_AHEAD)}
+        first_cells = set(columns[0][:_LOOK_AHEAD])
+        usual -= {row for row in usual if columns[0][row] in first_cells and tuple(self.sheet.row(row)) in first_rows}
+        return (self.wordy - usual) | self.after_blank
 
     def filled(self, row: int) -> list[int]:
         return [column for column, cells in enumerate(self.sheet.columns) if cells[row] != ""]

@@ -32,6 +32,8 @@ def labelled(columns: Sequence[RawColumn]) -> dict[int, Label]:
     labels: dict[int, Label] = {}
     for column, raw in enumerate(columns):
         kinds = set(map(type, raw.cells))
+        if str not in kinds:
+            continue
         texts = cast(set[str], set(raw.cells)) if kinds == {str} else {each for each in raw.cells if type(each) is str}
         # One search of the whole column spares most columns a look at each cell.
         searched = "\n".join(texts).lower()
@@ -73,7 +75,8 @@ def unlabelled(
     ends = {count - 1, *(row - 1 for row in boundaries), *(row - 1 for row in labels if row in last_rows)}
     first_labels = next((raw.cells for raw in columns if raw.cells[0] != "" and not is_value(raw.cells[0])), ())
     if "" in first_labels:
-        ends.update(row for row, cell in enumerate(first_labels) if cell == "")
+        empty = (row for row, cell in enumerate(first_labels) if cell == "")
+        ends.update(row for row in empty if "" not in first_labels[max(row - 2, 0) : row])
     mark = "," if set(habits.marks) == {","} else "."
     sizes = [_Sizes(raw.cells, mark) for raw in columns if not vocabulary.names_key(raw.name)]
     starts = sorted({0, *boundaries, *(row + 1 for row in labels)})

@@ -87,6 +87,7 @@ class _Judge:
         self._measures = [measure for raw in columns if (measure := self._measure(raw, habits))]
         self._texts = [raw for raw in columns if all(raw is not measure.raw for measure in self._measures)]
         self._starts = [0]  # Where the rows of a later total may start.
+        self._below_last_total = 0
         self._kept: list[int] = []  # Rows that looked like totals, and are data.
         self._found: dict[int, range] = {}
         self._warnings: list[str] = []
@@ -136,7 +137,9 @@ class _Judge:
             self._found[row] = summed
             while summed and self._starts[-1] > summed.start and summed.stop <= row:
                 self._starts.pop()
-        self._starts.append(row + 1)
+        if label or summed is not None:
+            self._starts.append(row + 1)
+            self._below_last_total = row + 1
 
     def _judge_total(self, row: int, label: Label, next_suspect: int) -> range | None:
         is_certain = vocabulary.is_only_total(label.text)
@@ -216,7 +219,7 @@ class _Judge:
 
     def _group_starts(self, row: int) -> Iterator[int]:
         """In each text column, where the label of the rows just above begins."""
-        earliest = self._starts[-1]
+        earliest = self._below_last_total if row in self._labels else self._starts[-1]
         for raw in self._texts:
             start = row - 1
             while start > earliest and (raw.cells[start] == "" or raw.cells[start] == raw.cells[start - 1]):

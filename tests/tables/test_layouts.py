@@ -226,3 +226,8 @@ def test_a_file_whose_cells_cannot_be_told_apart_is_refused(text, cause):
 
 def test_quotes_inside_a_cell_lose_no_row():
     assert table('a\tx\n"Big" TV\t5\n24" TV\t6').sum("x") == 11
+
+
+def test_a_long_table_of_words_still_loses_its_repeated_header_and_notes():
+    page = "name,city\n" + "Ann,Oslo\n" * 300
+    assert table(page + "Note: draft\n" + page)["name"] == ["Ann"] * 600

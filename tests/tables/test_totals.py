@@ -80,6 +80,11 @@ def test_a_product_named_like_a_total_is_data_even_where_its_amount_agrees():
     assert not read.warnings
 
 
+def test_a_subtotal_finds_its_group_past_an_empty_row_or_a_chance_sum():
+    assert table("a,x\np,50\nq,1\n\nq,2\n小计,3")["x"] == [50, 1, 2]
+    assert table("a,n,x\np,0,9\nq,0,0\nq,1,0\nq,1,5\n小计,2,5")["x"] == [9, 0, 0, 5]
+
+
 def test_a_stale_subtotal_does_not_keep_the_grand_total_in():
     assert table("a,x\np,1\nq,2\n小计,4\nr,5\n总计,8")["a"] == ["p", "q", "小计", "r"]
 
