@@ -7,7 +7,8 @@ files, and `statcache` keeps what the next scan needs.
 
 import math
 import stat
-from collections.abc import Iterable
+import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,19 +16,19 @@ from echo_storage.checkpoints import statcache, trees
 from echo_storage.checkpoints.capture import UNREADABLE, Capture, is_side_file, too_large
 from echo_storage.checkpoints.repository import Repository
 from echo_storage.checkpoints.roots import DATABASE, ScanRoots
-from echo_storage.checkpoints.statcache import CachedFolder, StatCache
+from echo_storage.checkpoints.statcache import CachedFolder, StatCache, Watched
 from echo_storage.checkpoints.trees import Item, Tree, skipped
 from echo_storage.errors import AccessDeniedError, NotFoundError
 from echo_storage.names import digest
 from echo_storage.progress import Advance, unseen
 from echo_storage.text.ignore import IgnoreRules
-from echo_storage.units import MB, limit
+from echo_storage.units import HOUR, MB, limit
 from echo_storage.volume import LocalVolume
 from echo_storage.volume.commit import is_temporary
 from echo_storage.volume.descriptors import SIDE_FILES
 from echo_storage.volume.failures import Translated
 from echo_storage.volume.nodes import LocalNode
-from echo_storage.walking import Baseline, FolderRules, Listing, Status, walk_changes
+from echo_storage.walking import Baseline, FolderRules, Listing, QuietFolders, Status, walk_changes, watcher_of
 
 # Why something is left out. Each follows its path in a sentence.
 PROTECTED = "belongs to git or to the agent"
@@ -46,15 +47,27 @@ class Scan(NamedTuple):
 
 
 class Scanner:
-    """One scan. With a `budget`, it stops once the plain files have added that many bytes."""
+    """One scan. With a `budget`, it stops once the plain files have added that many bytes.
+
+    With `trust_watcher`, it passes over the folders that a watcher vouches for, if there is one. Some writes escape
+    a watcher, so even then one scan in each `interval_hours` walks them all.
+    """
 
     def __init__(
-        self, repository: Repository, roots: ScanRoots, *, advance: Advance = unseen, budget: float = math.inf
+        self,
+        repository: Repository,
+        roots: ScanRoots,
+        *,
+        advance: Advance = unseen,
+        budget: float = math.inf,
+        trust_watcher: bool = False,
     ) -> None:
         self._objects = repository.objects
         self._roots = roots
         self._advance = advance
-        self._before = statcache.load(repository, roots.key)
+        self._started = time.monotonic()
+        self._watcher = watcher_of(Path(repository.volume.address("")))
+        self._before = statcache.recall(repository, roots.key, self._watcher)
         self._capture = Capture(repository, self._before.files, budget)
         self._max_bytes = limit(roots.config.max_file_size_mb, MB)
         self._excluded = IgnoreRules().with_file("", "\n".join(roots.config.exclude).encode(errors="replace"))
@@ -64,7 +77,8 @@ class Scanner:
         if found:
             self._volume, self._private = found
         settings = digest(str(self._max_bytes), *roots.config.exclude, "", *self._private)
-        self._baseline = Baseline(self._before.stamps, settings)
+        self._quiet = self._quiet_folders(settings, trust_watcher)
+        self._baseline = Baseline(self._before.stamps, settings, quiet=self._quiet)
         self._folders: dict[str, CachedFolder] = {}
         self._skipped: dict[str, str] = {}
         self._temporary: list[str] = []
@@ -73,15 +87,35 @@ class Scanner:
         # The main database goes first: if it is locked, no time is spent on the rest.
         extras_tree = self._scan_extras(database) if extras else {}
         files = self._scan_workspace()
+        folders = self._baseline.completed(self._folders, self._before.folders)
+        for folder in folders.values():
+            if folder.left_out:
+                self._skipped.update(folder.left_out)
         main_database = self._capture.cached.get(_cache_key(DATABASE))
         return Scan(
             files=files,
             extras=trees.store_tree(self._objects, extras_tree),
             skipped=self._skipped,
             schema=main_database.schema if main_database else "",
-            cache=StatCache(self._baseline.stamps, self._folders, self._capture.cached),
+            cache=StatCache(self._baseline.stamps(), folders, self._capture.cached, self._watched()),
             temporary=self._temporary,
         )
+
+    def _quiet_folders(self, settings: str, trust_watcher: bool) -> QuietFolders | None:
+        if self._watcher is None or self._volume is None:
+            return None
+        last = self._before.watched
+        interval = self._roots.config.interval_hours * HOUR
+        seen = last.seen if last and trust_watcher and self._started - last.walked_at < interval else {}
+        return QuietFolders(self._watcher, self._volume, seen, settings)
+
+    def _watched(self) -> Watched | None:
+        if self._watcher is None or self._quiet is None:
+            return None
+        last = self._before.watched
+        if last and self._quiet.passed_over:
+            return Watched(self._watcher, self._quiet.seen(), last.walked_at, was_whole_walk=False)
+        return Watched(self._watcher, self._quiet.seen(), self._started, was_whole_walk=True)
 
     def _scan_extras(self, database: bool) -> Tree:
         tree = {}
@@ -116,7 +150,7 @@ class Scanner:
                 walk_changes(volume, rules, self._baseline, self)
         return self._tree_of("") or trees.store_tree(self._objects, {})
 
-    def enter(self, listing: Listing) -> Iterable[str]:
+    def enter(self, listing: Listing) -> Collection[str]:
         """For the walk: the subfolders that are not left out."""
         self._advance(len(listing.rows))
         before = self._before.folders.get(listing.key)
@@ -139,14 +173,14 @@ class Scanner:
         else:
             folder = self._rebuild(listing, before, carried=_still_taken(listing, before) - changed_below)
         self._folders[listing.key] = folder
-        self._skipped.update(folder.left_out)
 
     def _changed_subfolders(self, listing: Listing, before: CachedFolder) -> set[str]:
         return {name for name, tree in before.subfolders.items() if self._tree_of(listing.prefix + name) != tree}
 
     def _tree_of(self, key: str) -> str | None:
         """None if the walk could not list that folder."""
-        folder = self._folders.get(key)
+        folders = self._before.folders if key in self._baseline.passed_over else self._folders
+        folder = folders.get(key)
         return folder.tree if folder else None
 
     def _rebuild(self, listing: Listing, before: CachedFolder | None, carried: set[str]) -> CachedFolder:

@@ -316,7 +316,8 @@ class CheckpointStore:
         # Only a first checkpoint is refused for its size: a workspace that has grown must not lose its protection.
         budget = math.inf if self._own(repository) else limit(self._roots.config.max_total_size_mb, MB)
         with progress_bar(progress, "Checkpoint", "files") as advance:
-            scan = Scanner(repository, self._roots, advance=advance, budget=budget).run(database=database)
+            scanner = Scanner(repository, self._roots, advance=advance, budget=budget, trust_watcher=True)
+            scan = scanner.run(database=database)
         repository.end_restore(self._roots.key)  # Work has gone on, so an unfinished restore is not to be resumed.
         manifest = create.record(repository, self._roots, scan, kind="host", label=label, state=state)
         self._tidy(repository)

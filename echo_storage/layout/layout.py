@@ -1,9 +1,10 @@
 """The home, the workspace and their settings."""
 
+import contextlib
 import logging
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -149,6 +150,23 @@ class Layout(Places):
         if name not in (entry.key for entry in volume.list()):  # This disk is blind to the difference.
             raise ConflictError(f"Another plugin's name differs from {name} only in case. Rename one.")
         return self.plugins_dir / name
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        """Let the kernel say what has changed, so that searches and checkpoints need not walk every folder.
+
+        It covers the workspace, and the spaces and mounts on this disk that are used inside the block, through any
+        layout with this home and in any thread. Results stay the same, except that a write through `mmap`, or
+        through a hard link from outside, goes unseen until the next walk. Only Linux has it; elsewhere, and in a
+        forked child, the block does nothing.
+
+        Returns:
+            A context manager. Blocks may be nested, and watching ends with the last.
+        """
+        from echo_storage.walking.watching import watching
+
+        with watching(self.home):
+            yield
 
     def usage(self) -> Mapping[str, Usage]:
         """Count the files and bytes that each component holds, on the disk or in the bucket.

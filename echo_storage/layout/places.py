@@ -30,6 +30,8 @@ CREDENTIALS_LOCK: Final = f"{LOCKS}/credentials"
 SWEEPER: Final = "sweeper"
 COPIED: Final = "copied"
 STAGING: Final = "staging"
+INDEXES: Final = "indexes"
+USERS: Final = "users"
 
 # In `cache_dir`.
 MODELS_CACHE: Final = "models"
@@ -173,6 +175,8 @@ def reserved_paths() -> tuple[PurePosixPath, ...]:
         places.spill_dir,
         places.spaces_dir,
         places.data_dir / STAGING,
+        places.data_dir / INDEXES,
+        places.data_dir / USERS,
         places.checkpoints_dir,
         places.memory_dir,
         places.knowledge_dir,

@@ -1,5 +1,6 @@
 """Glob and grep, across spaces."""
 
+import collections
 import contextlib
 import functools
 import io
@@ -9,8 +10,9 @@ from collections.abc import Generator, Iterator
 from typing import IO, NamedTuple
 
 from echo_storage.errors import NotFoundError, StorageError
-from echo_storage.names import disk_name
-from echo_storage.spaces.mounts import Mount
+from echo_storage.spaces.indexing.inventory import Inventory, inventory_of, search_rules, unprotected
+from echo_storage.spaces.indexing.sifting import Sieve
+from echo_storage.spaces.indexing.signatures import rules_out_any
 from echo_storage.spaces.paths import VirtualPath, fold, split_path
 from echo_storage.spaces.routing import Routes
 from echo_storage.spaces.space import Space
@@ -18,13 +20,16 @@ from echo_storage.spaces.viewing import text_of
 from echo_storage.text import globs
 from echo_storage.text.documents.formats import source_format_of
 from echo_storage.text.media import extension
+from echo_storage.text.needs import NOTHING, Needs
 from echo_storage.text.patterns import Search
 from echo_storage.text.search import GrepResult, Match, OutOfTime, find_lines, with_context, with_sections
 from echo_storage.text.source import Text, is_plain
-from echo_storage.volume import BLOCK, Node
-from echo_storage.walking import FolderRules, walk_files
+from echo_storage.volume import BLOCK, LocalVolume, Node
+from echo_storage.walking import walk_files
 
 _WILDCARDS = frozenset("*?[{")
+_EVERYTHING = globs.parse_glob("**")
+_INVENTORY_SHARE = 0.5  # Of the time that is left. An inventory finds no match, so a search must have time after it.
 
 
 class _Start(NamedTuple):
@@ -35,12 +40,18 @@ class _Start(NamedTuple):
     positions: globs.Positions
 
 
+class _Place(NamedTuple):
+    """How far a search of an inventory has come. The files before it are counted only if someone asks."""
+
+    inventory: Inventory
+    key: str
+
+
 class Finder:
     """One search: its deadline, how far it has come, and what it had to leave out.
 
     Attributes:
         skipped: By path, why something could not be searched.
-        searched: How many files are done with. A later search goes on from there, if given that as `skip_files`.
         matched: How many results the files that this search is done with have given.
     """
 
@@ -52,73 +63,158 @@ class Finder:
         self._until = until
         self._to_skip = skip_files
         self.skipped: dict[str, str] = {}
-        self.searched = skip_files
+        self._searched = skip_files
+        self._place: _Place | None = None
         self.matched = 0
+
+    @property
+    def searched(self) -> int:
+        """How many files are done with. A later search goes on from there, if given that as `skip_files`."""
+        if self._place is None:
+            return self._searched
+        return self._searched + self._place.inventory.count(before=self._place.key)
 
     def paths(self) -> Iterator[str]:
         """The files that match, in order. Raises `OutOfTime`."""
         for start in self._starts:
             prefix = start.space.files.label + "/"
-            for node in self._files(start):
+            for node in self._files(start, _is_folder(start)):
                 yield prefix + node.key
 
     def grep(
-        self, search: Search, *, encoding: str | None, rendered: bool, context: int, offset: int, limit: int
+        self,
+        search: Search,
+        *,
+        encoding: str | None,
+        rendered: bool,
+        context: int,
+        offset: int,
+        limit: int,
+        needs: Needs = NOTHING,
     ) -> GrepResult:
+        """With the pattern's `needs`, an index can rule files out."""
         # One match more than the limit shows whether there are more.
         page = _GrepPage(
             _FileSearcher(search, encoding, rendered, self._until), context, offset=offset, wanted=limit + 1
         )
         try:
-            with contextlib.closing(self._files_to_search()) as files:
+            with contextlib.closing(self._files_to_search(needs, encoding)) as files:
                 for space, node in files:
                     try:
                         page.search_file(space, node)
                     except StorageError as error:
-                        self._skip_file(space, node, error)
+                        self._skip_unless_gone(space, node.key, error)
                     if len(page.matches) > limit:
                         return GrepResult(page.matches[:limit], True, self.skipped)
-                    self.searched += 1
                     self.matched = page.found
         except OutOfTime:
             return GrepResult(page.matches, True, self.skipped, timed_out=True)
         return GrepResult(page.matches, False, self.skipped)
 
     def counts(
-        self, search: Search, *, encoding: str | None, rendered: bool, most: int | None
+        self, search: Search, *, encoding: str | None, rendered: bool, most: int | None, needs: Needs = NOTHING
     ) -> Generator[tuple[str, int], None, None]:
         """Each file that matches, and in how many lines, counted up to `most`. Raises `OutOfTime`."""
         searcher = _FileSearcher(search, encoding, rendered, self._until)
-        with contextlib.closing(self._files_to_search()) as files:
+        with contextlib.closing(self._files_to_search(needs, encoding)) as files:
             for space, node in files:
                 count = 0
                 try:
                     count = searcher.count(space, node, most)
                 except StorageError as error:
-                    self._skip_file(space, node, error)
+                    self._skip_unless_gone(space, node.key, error)
                 if count:
                     yield space.files.show(node.key), count
                     self.matched += 1
-                self.searched += 1
 
-    def _files_to_search(self) -> Generator[tuple[Space, Node], None, None]:
+    def _files_to_search(self, needs: Needs, encoding: str | None) -> Generator[tuple[Space, Node], None, None]:
+        """A file counts as searched once the next is asked for."""
+        # Signatures are of the text as it is detected.
+        can_sift = encoding is None and rules_out_any(needs)
         for start in self._starts:
-            with contextlib.closing(self._files(start)) as nodes:
-                self._to_skip -= sum(1 for _ in itertools.islice(nodes, self._to_skip))
-                for node in start.space.files.prefetch(nodes):
-                    yield start.space, node
+            is_folder = _is_folder(start)
+            if can_sift and is_folder:
+                yield from self._sifted(start, needs)
+            else:
+                yield from self._unsifted(start, is_folder)
 
-    def _skip_file(self, space: Space, node: Node, error: StorageError) -> None:
-        if not isinstance(error, NotFoundError):  # One that has gone meanwhile holds no match.
-            self._skip(space, node.key, error)
+    def _unsifted(self, start: _Start, is_folder: bool) -> Generator[tuple[Space, Node], None, None]:
+        space = start.space
+        with contextlib.closing(self._files(start, is_folder)) as nodes:
+            self._skip_searched(nodes)
+            for node in space.files.prefetch(nodes):
+                yield space, node
+                self._searched += 1
 
-    def _files(self, start: _Start) -> Generator[Node, None, None]:
+    def _sifted(self, start: _Start, needs: Needs) -> Generator[tuple[Space, Node], None, None]:
+        space = start.space
+        with contextlib.closing(Sieve(space, needs)) as sieve:
+            if sieve.has_index and (inventory := self._inventory(start)):
+                nodes = self._from_inventory(start, sieve, inventory)
+            elif sieve.has_index:
+                nodes = self._from_walk(start, sieve)
+            else:
+                nodes = self._unsifted(start, is_folder=True)
+            with contextlib.closing(nodes):
+                for _, node in nodes:
+                    yield space, node
+                    if sieve.signer.is_willing:
+                        sieve.signer.sign(node)
+
+    def _inventory(self, start: _Start) -> Inventory | None:
+        """The quickest way to the files, where all of a local folder is searched."""
+        if not isinstance(start.space.files, LocalVolume) or start.positions != _EVERYTHING or self._to_skip:
+            return None
+        now = time.monotonic()
+        try:
+            inventory = inventory_of(start.space, start.key, until=now + (self._until - now) * _INVENTORY_SHARE)
+        except (OutOfTime, StorageError):
+            return None
+        return inventory if inventory.is_complete else None  # A walk says what could not be listed.
+
+    def _from_inventory(
+        self, start: _Start, sieve: Sieve, inventory: Inventory
+    ) -> Generator[tuple[Space, Node], None, None]:
+        on_error = functools.partial(self._skip_unless_gone, start.space)
+        with contextlib.closing(sieve.candidates(inventory, start.key, on_error)) as nodes:
+            for node in nodes:
+                self._place = _Place(inventory, node.key)
+                yield start.space, node
+        self._place = None
+        self._searched += inventory.count()
+
+    def _from_walk(self, start: _Start, sieve: Sieve) -> Generator[tuple[Space, Node], None, None]:
+        to_read = sieve.test()
+        # A bucket reads ahead, so each file that is waiting has the number of those ruled out after it.
+        ruled_out: collections.deque[int] = collections.deque()
+
+        def kept(nodes: Iterator[Node]) -> Iterator[Node]:
+            for node in nodes:
+                if wanted := to_read(node):
+                    ruled_out.append(0)
+                    yield wanted
+                elif ruled_out:
+                    ruled_out[-1] += 1
+                else:
+                    self._searched += 1
+
+        with contextlib.closing(self._files(start, is_folder=True)) as nodes:
+            self._skip_searched(nodes)
+            for node in start.space.files.prefetch(kept(nodes)):
+                yield start.space, node
+                self._searched += 1 + ruled_out.popleft()
+
+    def _skip_searched(self, nodes: Iterator[Node]) -> None:
+        self._to_skip -= sum(1 for _ in itertools.islice(nodes, self._to_skip))
+
+    def _skip_unless_gone(self, space: Space, key: str, error: StorageError) -> None:
+        if not isinstance(error, NotFoundError):  # What has gone meanwhile holds no match.
+            self._skip(space, key, error)
+
+    def _files(self, start: _Start, is_folder: bool) -> Generator[Node, None, None]:
         """The files that match the pattern, in order."""
         space = start.space
-        space.check_readable(start.key)
-        if (entry := space.files.stat(start.key)) is None:
-            raise space.files.missing(start.key)
-        is_one_file = entry.kind != "folder"
+        is_one_file = not is_folder
         top = start.key.rpartition("/")[0] if is_one_file else start.key
         # Only mounts have ignore rules and protected places, and a file that is named is searched in spite of them.
         mount = None if is_one_file else space.mount
@@ -132,7 +228,7 @@ class Finder:
             positions = positions_in.pop(folder)
             matches_file = globs.file_test(positions)
             chosen = []
-            for node in _unprotected(mount, nodes) if mount else nodes:
+            for node in unprotected(mount, nodes) if mount else nodes:
                 if node.kind != "folder":
                     if matches_file(node.name):
                         chosen.append(node)
@@ -143,7 +239,7 @@ class Finder:
 
         if mount and mount.protects(top):
             return
-        rules = FolderRules.at_root(mount.root, all_of_git=True) if mount else None
+        rules = search_rules(mount)
         yield from walk_files(space.files, top, rules, select=select, on_error=functools.partial(self._skip, space))
 
     def _skip(self, space: Space, key: str, error: StorageError) -> None:
@@ -217,9 +313,13 @@ class _GrepPage:
             self.matches[first:] = with_sections(self.matches[first:], text.sections())
 
 
-def _unprotected(mount: Mount, nodes: list[Node]) -> list[Node]:
-    suspects = mount.suspects  # A look at the name clears nearly every entry, at a fraction of the cost.
-    return [node for node in nodes if disk_name(node.name) not in suspects or not mount.protects(node.key)]
+def _is_folder(start: _Start) -> bool:
+    """Raises if nothing may be read there."""
+    space = start.space
+    space.check_readable(start.key)
+    if (entry := space.files.stat(start.key)) is None:
+        raise space.files.missing(start.key)
+    return entry.kind == "folder"
 
 
 def _starts(routes: Routes, path: VirtualPath, pattern: str) -> Iterator[_Start]:

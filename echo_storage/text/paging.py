@@ -119,10 +119,13 @@ def _whole_lines(data: bytes, limit: int | None, max_bytes: int) -> tuple[int, i
     """How many whole lines fit on a page, and where they end."""
     count = 0
     end = 0
-    while end < len(data) and count != limit:
-        line_end = end_of_line(data, end)
-        if line_end + (count + 1) * LINE_COST > max_bytes:
+    size = len(data)
+    room = max_bytes - LINE_COST
+    while end < size and count != limit:
+        line_end = data.find(b"\n", end) + 1 or size  # `end_of_line`, written out: a call for each line slows a page.
+        if line_end > room:
             break
+        room -= LINE_COST
         count += 1
         end = line_end
     return count, end

@@ -9,6 +9,7 @@ from echo_storage.errors import LimitError, NotFoundError
 from echo_storage.spaces.finding import Finder
 from echo_storage.text.clipping import inert_json, one_line, shorten
 from echo_storage.text.encodings import canonical
+from echo_storage.text.needs import Needs, needs_of
 from echo_storage.text.patterns import Search, compile_pattern
 from echo_storage.text.search import MAX_CONTEXT, Match, OutOfTime
 from echo_storage.tools import insides, near_misses
@@ -139,7 +140,9 @@ def _grep(context: Context, query: _Query, around: int, offset: int, limit: int)
 def _lines(
     context: Context, finder: Finder, search: Search, query: _Query, around: int, offset: int, limit: int
 ) -> _Rows:
-    found = finder.grep(search, encoding=query.encoding, rendered=True, context=around, offset=offset, limit=limit)
+    found = finder.grep(
+        search, encoding=query.encoding, rendered=True, context=around, offset=offset, limit=limit, needs=_needs(query)
+    )
     matches = found.matches[:limit]
     too_long = worded(_CONTEXT_TOO_LONG, context.offered)
     rows = match_rows(matches, _matching_line, _line_beside, context.budget, too_long)
@@ -148,7 +151,9 @@ def _lines(
 
 def _files(finder: Finder, search: Search, query: _Query, offset: int, limit: int) -> _Rows:
     is_counting = query.output_mode == "count"
-    counts = finder.counts(search, encoding=query.encoding, rendered=True, most=None if is_counting else 1)
+    counts = finder.counts(
+        search, encoding=query.encoding, rendered=True, most=None if is_counting else 1, needs=_needs(query)
+    )
     rows = []
     with contextlib.closing(counts):
         try:
@@ -157,6 +162,10 @@ def _files(finder: Finder, search: Search, query: _Query, offset: int, limit: in
         except OutOfTime:
             return _Rows(rows, len(rows), has_more=False, timed_out=True)
     return _Rows(rows[:limit], min(len(rows), limit), has_more=len(rows) > limit, timed_out=False)
+
+
+def _needs(query: _Query) -> Needs:
+    return needs_of(query.pattern, literal=query.literal, ignore_case=query.ignore_case)
 
 
 def _matching_line(match: Match) -> str:

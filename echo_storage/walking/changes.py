@@ -7,16 +7,19 @@ plain tuples here, and are compared in their marshalled form: most of a checkpoi
 import marshal
 import stat
 import time
-from collections.abc import Collection, Mapping
-from typing import Final, NamedTuple
+from collections.abc import Collection, Iterable, Mapping
+from typing import Final, NamedTuple, TypeVar
 
 from echo_storage.text.ignore import IGNORE_FILE, MAX_IGNORE_BYTES, Entries
 from echo_storage.volume import LocalVolume
 from echo_storage.volume.folder import Folder, NamedRow, Row, is_settled
 from echo_storage.volume.nodes import LocalNode
 from echo_storage.walking.git import GIT_ENTRY
+from echo_storage.walking.quiet import QuietFolders
 from echo_storage.walking.reading import read_or_empty
 from echo_storage.walking.rules import FolderRules
+
+_Value = TypeVar("_Value")
 
 _NAME: Final = 0  # Where a row has its name.
 _MARSHAL_VERSION = 2  # Later ones share equal objects, so that equal rows may give different bytes.
@@ -143,20 +146,50 @@ class Baseline:
     """The stamps of an earlier walk, and those of this one as it goes. The caller keeps them in between.
 
     `settings` stands for all else by which the caller judges an entry. When it differs, no folder is unchanged.
+    With `quiet`, the walk passes over the folders that a watcher vouches for.
     """
 
-    def __init__(self, before: Mapping[str, FolderStamp], settings: str = "") -> None:
+    def __init__(
+        self, before: Mapping[str, FolderStamp], settings: str = "", *, quiet: QuietFolders | None = None
+    ) -> None:
         self._before = before
         self._settings = settings
+        self._quiet = quiet
         self._started_ns = time.time_ns()
-        self.stamps: dict[str, FolderStamp] = {}
+        self._stamps: dict[str, FolderStamp] = {}
+        self._restless: set[str] = set()
+
+    @property
+    def passed_over(self) -> Collection[str]:
+        """The keys of the folders that the visitor was not shown, because all in them is as it was."""
+        return self._quiet.passed_over if self._quiet else ()
+
+    def completed(self, found: dict[str, _Value], before: Mapping[str, _Value]) -> dict[str, _Value]:
+        """After the walk: what it found for each folder, and what the last had for those that were passed over."""
+        return self._quiet.completed(found, before) if self._quiet else found
+
+    def stamps(self) -> dict[str, FolderStamp]:
+        return self.completed(self._stamps, self._before)
+
+    def arrive(self, folder: Folder, key: str, inherited: FolderRules) -> None:
+        if self._quiet:
+            self._quiet.enter(folder, key, inherited)
+
+    def pass_over(self, key: str, inherited: FolderRules) -> bool:
+        return self._quiet is not None and self._quiet.pass_over(key, inherited)
 
     def compare(self, volume: LocalVolume, folder: Folder, key: str, inherited: FolderRules) -> Listing:
         return Listing(volume, folder, key, inherited, self._before.get(key), self._settings)
 
+    def depart(self, key: str, subfolders: Iterable[str]) -> None:
+        if self._quiet:
+            self._quiet.leave(key, subfolders, look_again=key in self._restless)
+
     def remember(self, listing: Listing, *, look_again: Collection[str] = ()) -> None:
         """Note a folder for the next walk, to which the entries in `look_again` count as changed in any case."""
-        self.stamps[listing.key] = listing.stamp
+        self._stamps[listing.key] = listing.stamp
+        if look_again:
+            self._restless.add(listing.key)
         if listing.is_unchanged and not look_again:
             return
         doubtful = set(look_again)
@@ -166,4 +199,4 @@ class Baseline:
                 doubtful.add(entry.name)
         if doubtful:
             trusted = marshal.dumps([row for row in listing.rows if row[_NAME] not in doubtful], _MARSHAL_VERSION)
-            self.stamps[listing.key] = listing.stamp._replace(rows=trusted, is_complete=False)
+            self._stamps[listing.key] = listing.stamp._replace(rows=trusted, is_complete=False)

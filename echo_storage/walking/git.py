@@ -42,6 +42,15 @@ class GitRepository:
         paths = [os.path.join(self._top, users), os.path.join(self._common_folder, "info", "exclude")]
         return [read_host_file(path) for path in paths]
 
+    def state(self) -> object:
+        """Equal at two times only if the repository gives the same patterns and tracks the same files at both."""
+        index: object = None
+        if os.path.lexists(path := os.path.join(self._git_folder, "index")):
+            # A link's own stamp says nothing of the index, and nor does one that is too new.
+            stamp = None if os.path.islink(path) else host_folder(self._git_folder).stamp("index")
+            index = stamp or object()
+        return self._git_folder, self.ignores_case, self.exclude_files(), index
+
     def tracks(self, path: str, *, is_dir: bool) -> bool:
         """Whether a path below the top is a tracked file, a submodule, or a folder that holds one of those."""
         wanted = os.fsencode(path).lower() if self.ignores_case else os.fsencode(path)

@@ -36,6 +36,7 @@ class FolderRules(NamedTuple):
     work_trees: tuple[_WorkTree, ...] = ()  # The nearest first.
     only_tracked: bool = False  # The folder is ignored, and was entered for the tracked files in it.
     patterns_digest: str = ""
+    is_off: bool = False  # Nothing is ignored, whatever files there are.
 
     @staticmethod
     def at_root(root: Path, *, all_of_git: bool) -> "FolderRules":
@@ -73,6 +74,7 @@ class FolderRules(NamedTuple):
             self.work_trees,
             is_matched,
             self.patterns_digest,
+            self.is_off,
         )
 
     def step_into(self, name: str) -> "FolderRules":
@@ -81,6 +83,8 @@ class FolderRules(NamedTuple):
 
     def with_own_files(self, ignore_file: bytes, *, may_be_repository: bool) -> "FolderRules":
         """Add the folder's own `.gitignore`, and the repository that starts in it, if one does."""
+        if self.is_off:
+            return self
         rules = self
         if may_be_repository and (repository := GitRepository.at(self.anchor + self.folder)):
             rules = self._replace(work_trees=(_WorkTree(self.folder, repository), *self.work_trees), only_tracked=False)
@@ -120,3 +124,6 @@ class FolderRules(NamedTuple):
             patterns=self.patterns.with_file(self.folder, content, ignore_case=ignore_case),
             patterns_digest=hashlib.sha256(source).hexdigest()[:32],
         )
+
+
+NO_RULES = FolderRules("", "", all_of_git=False, is_off=True)

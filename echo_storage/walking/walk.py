@@ -5,7 +5,7 @@ status, which only a local disk has. There, both run on the one loop of `LocalVo
 """
 
 import functools
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from typing import Protocol
 
 from echo_storage.errors import StorageError
@@ -16,15 +16,15 @@ from echo_storage.volume.nodes import LocalNode
 from echo_storage.walking.changes import Baseline, Listing
 from echo_storage.walking.git import GIT_ENTRY
 from echo_storage.walking.reading import read_or_empty
-from echo_storage.walking.rules import FolderRules
+from echo_storage.walking.rules import NO_RULES, FolderRules
 
 
 class Visitor(Protocol):
-    def enter(self, listing: Listing) -> Iterable[str]:
+    def enter(self, listing: Listing) -> Collection[str]:
         """The names of the subfolders to walk."""
 
     def leave(self, listing: Listing) -> None:
-        """Called after those, while the folder is still open. One that could not be listed was passed over."""
+        """Called after those, while the folder is still open. One that could not be listed was left out."""
 
 
 def walk_files(
@@ -58,23 +58,40 @@ def walk_files(
             yield node
 
 
-def walk_changes(volume: LocalVolume, rules: FolderRules, baseline: Baseline, visitor: Visitor) -> None:
-    """Show a visitor each folder that it asks for, compared with the baseline. `rules` are those of the root."""
-    inherited = {"": rules}
+def walk_changes(
+    volume: LocalVolume,
+    rules: FolderRules | None,
+    baseline: Baseline,
+    visitor: Visitor,
+    *,
+    start: str = "",
+    on_error: Callable[[str, StorageError], object] = lambda key, error: None,
+) -> None:
+    """Show a visitor each folder that it asks for, compared with the baseline. `rules` are as for `walk_files`."""
+    inherited = {start: _rules_at(volume, start, rules) if rules else NO_RULES}
 
     def open_listing(folder: Folder, key: str) -> Iterator[Node]:
         # Only a failure here means that the folder cannot be listed. The visitor runs later, and its errors are raised.
-        return visit(folder, baseline.compare(volume, folder, key, inherited.pop(key)))
+        its_rules = inherited.pop(key)
+        baseline.arrive(folder, key, its_rules)
+        # Nothing watches the way to the first folder, so it had to be opened to see that it is the same one.
+        if key == start and baseline.pass_over(key, its_rules):
+            return iter(())
+        return visit(folder, baseline.compare(volume, folder, key, its_rules))
 
     def visit(folder: Folder, listing: Listing) -> Iterator[Node]:
-        for name in visitor.enter(listing):
+        subfolders = visitor.enter(listing)
+        for name in subfolders:
             key = listing.prefix + name
-            inherited[key] = listing.rules.below(name, is_matched=name in listing.stamp.matched)
-            yield LocalNode(volume, folder, key, name, "folder")
+            its_rules = listing.rules.below(name, is_matched=name in listing.stamp.matched)
+            if not baseline.pass_over(key, its_rules):
+                inherited[key] = its_rules
+                yield LocalNode(volume, folder, key, name, "folder")
         visitor.leave(listing)
+        baseline.depart(listing.key, subfolders)
 
     # A lack of descriptors or memory is raised, and never taken for a folder that cannot be listed.
-    for _ in volume.descend("", open_listing, on_error=lambda key, error: None):
+    for _ in volume.descend(start, open_listing, on_error):
         pass
 
 

@@ -1,7 +1,7 @@
 """The router's calls that search many files."""
 
 from echo_storage.errors import LimitError, require_count, require_text
-from echo_storage.spaces.finding import Finder
+from echo_storage.progress import progress_bar
 from echo_storage.spaces.paths import VirtualPath
 from echo_storage.spaces.results import Paths
 from echo_storage.spaces.router.base import RouterBase
@@ -28,6 +28,8 @@ class Searching(RouterBase):
             InvalidPathError: The pattern holds `..` or a control character.
             LimitError: The pattern is too long, or has too many alternatives.
         """
+        from echo_storage.spaces.finding import Finder
+
         finder = Finder(self._routes, path, require_text("The pattern", pattern), until=deadline())
         paths = Paths()
         try:
@@ -73,6 +75,9 @@ class Searching(RouterBase):
             InvalidArgumentError: The pattern, a count or the encoding is not valid.
             LimitError: The pattern is too long, or `context` too large.
         """
+        from echo_storage.spaces.finding import Finder
+        from echo_storage.text.needs import needs_of
+
         search = compile_pattern(pattern, literal=literal, ignore_case=ignore_case)
         if require_count("context", context) > MAX_CONTEXT:
             raise LimitError(f"context may be at most {MAX_CONTEXT} lines. Read the file for more.")
@@ -86,4 +91,33 @@ class Searching(RouterBase):
             context=context,
             offset=require_count("offset", offset),
             limit=require_count("limit", limit, 1),
+            needs=needs_of(pattern, literal=literal, ignore_case=ignore_case),
         )
+
+    def index(self, path: VirtualPath = "/", *, progress: bool = False) -> None:
+        """Do ahead what `grep` and `search` otherwise do as they go. It changes no result, only the time they take.
+
+        Documents are converted, and a file that is indexed and unchanged is not read again. What cannot be read is
+        passed over. The index for `grep` needs the `index` extra.
+
+        Args:
+            path: The folder or file to index. By default, every space.
+            progress: Whether to show a progress bar.
+
+        Raises:
+            NotFoundError: Nothing is at `path`.
+        """
+        from echo_storage.spaces.indexing.ahead import index_for_grep
+
+        if self._routes.find(path):
+            place, info = self._routes.read(path, info_at)
+            starts = [(place.space, place.key)]
+            is_folder = info.kind == "folder"
+        else:
+            starts = [(space, "") for space in self._routes.spaces]
+            is_folder = True
+        for space, key in starts:
+            space.check_readable(key)
+            if is_folder:  # A file that is named is always read.
+                with progress_bar(progress, f"Indexing /{space.name} for grep", "files") as advance:
+                    index_for_grep(space, key, advance)
