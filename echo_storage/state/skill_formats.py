@@ -18,8 +18,8 @@ MAX_DESCRIPTION_CHARS = 1024
 
 _MAX_COMPATIBILITY_CHARS = 500
 _WORDS_WITH_HYPHENS = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
-_FIRST_LINE = re.compile(rb"---[ \t]*\r?\n")
-_LAST_LINE = re.compile(rb"^---[ \t]*\r?$", re.MULTILINE)
+_FIRST_LINE = re.compile(rb"---[ \t]*\n")
+_LAST_LINE = re.compile(rb"^---[ \t]*$", re.MULTILINE)
 
 
 def is_agent_skill(folder: LocalVolume) -> bool:
@@ -53,6 +53,7 @@ def _read_front_matter(folder: LocalVolume) -> dict[str, Any]:
     data = folder.read(SKILL_FILE, size=MAX_YAML_BYTES).removeprefix(codecs.BOM_UTF8)
     if data.startswith(UTF16_BOMS):
         raise CorruptError(f"{shown} is saved as UTF-16. Save it as UTF-8.")
+    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     first_line = _FIRST_LINE.match(data)
     last_line = _LAST_LINE.search(data, first_line.end()) if first_line else None
     if last_line is None:

@@ -8,9 +8,10 @@ def stage(on_disk, folder, front_matter):
     return SkillStore(on_disk()).stage(plant(folder, {"SKILL.md": front_matter, "scripts/run.py": ""}))
 
 
-@pytest.mark.parametrize("name", ["pdf-2", "汇总"])
-def test_a_folder_with_a_skill_file_is_a_skill(on_disk, tmp_path, name):
+@pytest.mark.parametrize(("name", "line_end"), [("pdf-2", "\r\n"), ("汇总", "\r")])
+def test_a_folder_with_a_skill_file_is_a_skill(on_disk, tmp_path, name, line_end):
     text = f"\ufeff---\r\nname: {name}\r\ndescription: a --- b\r\nmetadata: {{v: 1.0}}\r\nmine: 1\r\n---\r\n\r\n---\r\n"
+    text = text.replace("\r\n", line_end)
     assert stage(on_disk, tmp_path / name, text).manifest["description"] == "a --- b"
     assert (SkillStore(on_disk()).approve(name).path / "scripts/run.py").exists()
 
