@@ -65,14 +65,15 @@ class Fields:
     def convert(self, sent: Mapping[Any, Any]) -> dict[str, Any]:
         """The values in their declared types. Null is absent."""
         usage = f"{self.owner} takes: {', '.join(self.by_name)}."
+        given = {their_name: value for their_name, value in sent.items() if value is not None}
+        if unknown := [their_name for their_name in given if our_argument(their_name, self.by_name) is None]:
+            raise InvalidArgumentError(f"There is no argument {quoted(unknown[0], 40)}. {usage}")
+
         values: dict[str, Any] = {}
         sent_as: dict[str, object] = {}
-        for their_name, value in sent.items():
-            if value is None:
-                continue
+        for their_name, value in given.items():
             name = our_argument(their_name, self.by_name)
-            if name is None:
-                raise InvalidArgumentError(f"There is no argument {quoted(their_name, 40)}. {usage}")
+            assert name
             field = self.by_name[name]
             if value == "" and not field.required:  # Models also leave an optional argument out by sending it empty.
                 continue
