@@ -1,4 +1,4 @@
-"""Copying a local home's spaces, spill and artifacts into its bucket."""
+"""Copying a local home's spaces, spill, artifacts and users' records into its bucket."""
 
 import contextlib
 import enum
@@ -15,6 +15,7 @@ import attrs
 from echo_storage.artifacts.manifest import MANIFEST
 from echo_storage.errors import ConfigError, ConflictError, InvalidPathError, NotFoundError
 from echo_storage.layout import Layout, home_volume, shared_volume
+from echo_storage.layout.owners import USERS
 from echo_storage.layout.places import COPIED
 from echo_storage.names import digest
 from echo_storage.progress import progress_bar
@@ -32,12 +33,12 @@ _NO_CONTENT = ""  # A folder's hash in the ledger.
 
 @attrs.frozen
 class CopyReport:
-    """What one run of `copy_to_bucket` did.
+    """What one run of `copy_to_bucket` or `backup` did.
 
     Attributes:
-        copied: The number of files that it wrote to the bucket.
+        copied: The number of files that it wrote to the bucket or the backup.
         unchanged: The number of files that needed no copying.
-        kept: Each file that was kept out of the bucket, by its path, with the reason.
+        kept: Each file that was kept out, or that needs your attention, by its path, with the reason.
     """
 
     copied: int
@@ -89,7 +90,7 @@ class _Ledger:
 
 
 def copy_to_bucket(layout: Layout, *, progress: bool = False) -> CopyReport:
-    """Copy the spaces, spill and artifacts of a local home into the bucket that its settings name.
+    """Copy the spaces, spill, artifacts and users' records of a local home into the bucket that its settings name.
 
     It can be run again, and then copies what is new or changed. It deletes nothing from the disk, and never
     replaces what has been written or deleted in the bucket.
@@ -139,7 +140,7 @@ def _items(layout: Layout) -> Iterator[_Item]:
         elif node.kind == "folder" and _USERS_PATH.fullmatch(node.key):
             yield _Item(local, bucket, node.key, is_folder=True)
 
-    for folder in (layout.spill_dir, layout.artifacts_dir):
+    for folder in (layout.spill_dir, layout.artifacts_dir, layout.data_dir / USERS):
         local = home_volume(layout, folder)
         bucket = shared_volume(layout, folder)
         for node in local.walk():

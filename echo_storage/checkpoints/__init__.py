@@ -21,6 +21,7 @@ roots                 What is checkpointed: the workspace and the extras.
 scan, statcache       Reading those into trees, opening only what has changed. `capture` stores each file.
 create                Turning a scan into a checkpoint.
 restoring             A restore. `plan` decides its steps, and `applying` takes them.
+adopting              Giving a renamed workspace what was kept under its old path.
 diffing, verifying    Comparing checkpoints, and reading them back in full.
 exporting, dumping    Writing a checkpoint out as plain files and SQL.
 pruning, repacking    Which checkpoints go, and giving their space back.

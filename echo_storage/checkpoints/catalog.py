@@ -43,6 +43,7 @@ class Manifest:
     skipped: str  # The ref of a JSON object that says, by path, why something was left out.
     state_sha256: str
     own_bytes: int  # About what the checkpoint's folder takes.
+    pinned: bool = False  # Release 0.1 neither writes nor reads it.
 
     @property
     def time(self) -> datetime:
@@ -85,7 +86,7 @@ def next_id(after: Iterable[str], now: datetime) -> str:
 def parse_manifest(data: bytes, checkpoint_id: str) -> Manifest:
     name = join(checkpoint_id, paths.MANIFEST)
     record = checked(from_json(data, name), name, VERSION, _MANIFEST_FIELDS)
-    manifest = Manifest(**{field: record[field] for field in _MANIFEST_FIELDS})
+    manifest = Manifest(**{field: record[field] for field in _MANIFEST_FIELDS}, pinned=bool(record.get("pinned")))
     if manifest.id != checkpoint_id or not _is_valid(manifest):
         raise CorruptError(f"{name} is damaged. Repair it, or delete the checkpoint.")
     return manifest

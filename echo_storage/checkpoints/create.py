@@ -24,7 +24,9 @@ _MANIFEST_BYTES = 600  # Without its label and workspace.
 _MAX_BYTES_PER_CHARACTER = 4
 
 
-def record(repository: Repository, roots: ScanRoots, scan: Scan, *, kind: Kind, label: str, state: bytes) -> Manifest:
+def record(
+    repository: Repository, roots: ScanRoots, scan: Scan, *, kind: Kind, label: str, state: bytes, pin: bool = False
+) -> Manifest:
     """Make a checkpoint of a scan, whose objects have been put but not committed. `state` is JSON."""
     objects = repository.objects
     now = datetime.now(UTC)
@@ -47,6 +49,7 @@ def record(repository: Repository, roots: ScanRoots, scan: Scan, *, kind: Kind, 
         skipped=objects.put(json.dumps(scan.skipped, sort_keys=True).encode()).hex(),
         state_sha256=hashlib.sha256(state).hexdigest(),
         own_bytes=manifest_bytes + sum(map(len, files.values())),
+        pinned=pin,
     )
     objects.commit()
     repository.catalog.add(manifest, files)
@@ -78,4 +81,4 @@ def describe(objects: Objects, manifest: Manifest) -> Checkpoint:
     except CorruptError as error:
         skipped = {"": str(error)}
     workspace = Path(manifest.workspace) if manifest.workspace else None
-    return Checkpoint(manifest.id, manifest.time, manifest.label, manifest.kind, workspace, skipped)
+    return Checkpoint(manifest.id, manifest.time, manifest.label, manifest.kind, workspace, skipped, manifest.pinned)

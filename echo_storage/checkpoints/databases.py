@@ -133,9 +133,7 @@ class Databases:
     def _take(self, live: sqlite3.Connection, mode: int, previous: Item | None) -> Image:
         with self._scratch_file(b"") as name:
             path = self._scratch.host_path(name)
-            with _connect(path) as image:
-                image.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF")
-                _backup(live, image)
+            _write_image(live, path)
             with _connect(path, "immutable=1") as image:
                 schema = _schema(image)
             return Image(self._store_blocks(name, mode, previous), schema)
@@ -166,6 +164,18 @@ class Databases:
         finally:
             with contextlib.suppress(OSError):  # The next operation clears the folder anyway.
                 self._scratch.delete(name)
+
+
+def copy_live(volume: LocalVolume, key: str, target: Path) -> None:
+    """Write an image of a live database into an empty file. It is not synced."""
+    with _live(volume, key, wait=0) as live:  # `_backup` does the waiting.
+        _write_image(live, target)
+
+
+def _write_image(live: sqlite3.Connection, target: Path) -> None:
+    with _connect(target) as image:
+        image.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF")
+        _backup(live, image)
 
 
 def is_echo_agents(volume: LocalVolume, key: str) -> bool:

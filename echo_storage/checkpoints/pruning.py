@@ -21,7 +21,7 @@ _BOOKKEEPING_BYTES = 256  # For each workspace, beside its stat cache.
 class Pruner:
     """One prune. A `thorough` one gives back every byte. Any other collects only now and then, or at the size cap.
 
-    `just_restored` is the id of a checkpoint that stays, on top of the count.
+    `just_restored` is the id of a checkpoint that stays, on top of the count, as the pinned ones do.
     """
 
     def __init__(
@@ -38,7 +38,7 @@ class Pruner:
         self._problems: list[str] = []
         self._deleted: list[str] = []
         self._latest = _latest_of_each_workspace(self._kept)
-        self._untouchable = repository.being_restored()
+        self._untouchable = repository.being_restored() | {manifest.id for manifest in self._kept if manifest.pinned}
         if just_restored:
             self._untouchable.add(just_restored)
 
@@ -67,7 +67,7 @@ class Pruner:
         workspace = self._roots.workspace
         if is_missing(workspace):
             return  # Its disk may be unmounted, and checkpoints of nothing must not push out the real ones.
-        own = [manifest.id for manifest in self._kept if manifest.workspace == workspace]
+        own = [manifest.id for manifest in self._kept if manifest.workspace == workspace and not manifest.pinned]
         counted = {checkpoint_id: 0 for checkpoint_id in own if checkpoint_id != self._just_restored}
         self._evict(counted, max_count=limit(self._roots.config.max_snapshots_per_workspace))
 

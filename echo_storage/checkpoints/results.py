@@ -20,6 +20,7 @@ class Checkpoint:
         kind: `"host"` if your program created it, and `"undo"` if a restore took it before changing anything.
         workspace: The real path of the workspace, or None if the layout had none.
         skipped: For each path that was left out, the reason.
+        pinned: Whether it was pinned when this was read. Pruning never drops a pinned checkpoint.
     """
 
     id: str
@@ -28,6 +29,7 @@ class Checkpoint:
     kind: Literal["host", "undo"]
     workspace: Path | None
     skipped: dict[str, str] = attrs.field(hash=False, repr=False)
+    pinned: bool = False
 
 
 @attrs.frozen
@@ -64,6 +66,10 @@ class Checkpoints(list[Checkpoint], Shown):
     def _table(self) -> Table:
         headers = ["Id", "Created", "Kind", "Skipped", "Label"]
         rows: list[list[object]] = [[each.id, each.created, each.kind, len(each.skipped), each.label] for each in self]
+        if any(checkpoint.pinned for checkpoint in self):
+            headers.append("Pinned")
+            for row, checkpoint in zip(rows, self, strict=True):
+                row.append("yes" if checkpoint.pinned else "")
         if len({checkpoint.workspace for checkpoint in self}) > 1:
             headers.append("Workspace")
             for row, checkpoint in zip(rows, self, strict=True):

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
-from echo_storage.checkpoints import create, exporting
+import attrs
+
+from echo_storage.checkpoints import adopting, create, exporting
 from echo_storage.checkpoints.catalog import Manifest, not_found
 from echo_storage.checkpoints.diffing import Differ
 from echo_storage.checkpoints.pruning import Pruner
@@ -50,7 +52,7 @@ class CheckpointStore:
         self._volume = home_volume(layout, layout.checkpoints_dir)
 
     def create(
-        self, state: Any = None, *, label: str = "", database: bool = True, progress: bool = False
+        self, state: Any = None, *, label: str = "", database: bool = True, pin: bool = False, progress: bool = False
     ) -> Checkpoint:
         """Take a checkpoint, then drop old ones as the settings say.
 
@@ -58,6 +60,7 @@ class CheckpointStore:
             state: Any JSON value to keep with it, such as the agent's plan. `state` and `restore` give it back.
             label: A note for people, which `list` shows.
             database: Whether to take the main database. Databases in the workspace are taken either way.
+            pin: Whether to pin it, so that it is never pruned.
             progress: Whether to show a progress bar.
 
         Returns:
@@ -72,7 +75,7 @@ class CheckpointStore:
         """
         encoded_state = self._check_before_creating(state, label)
         with open_repository(self._volume, change=True) as repository:
-            return self._create(repository, encoded_state, label=label, database=database, progress=progress)
+            return self._create(repository, encoded_state, label=label, database=database, pin=pin, progress=progress)
 
     def create_if_due(
         self, state: Any = None, *, label: str = "", database: bool = True, progress: bool = False
@@ -101,7 +104,7 @@ class CheckpointStore:
         with open_repository(self._volume, change=True) as repository:
             if not self._is_due(repository):
                 return None
-            return self._create(repository, encoded_state, label=label, database=database, progress=progress)
+            return self._create(repository, encoded_state, label=label, database=database, pin=False, progress=progress)
 
     def list(self, *, all_workspaces: bool = False) -> Sequence[Checkpoint]:
         """List the checkpoints. One whose manifest is damaged is not listed; `verify` names it.
@@ -207,8 +210,63 @@ class CheckpointStore:
                 self._tidy(repository, just_restored=target.id)
             return result
 
+    def pin(self, id: str | Checkpoint) -> Checkpoint:
+        """Keep a checkpoint from being pruned, until it is unpinned. `delete` still drops it.
+
+        Args:
+            id: The checkpoint, or its id. It may be pinned already.
+
+        Returns:
+            The checkpoint as it is now.
+
+        Raises:
+            NotFoundError: This workspace has no such checkpoint.
+            CorruptError: Its manifest is damaged.
+        """
+        return self._set_pinned(id, pinned=True)
+
+    def unpin(self, id: str | Checkpoint) -> Checkpoint:
+        """Let a checkpoint be pruned again. Nothing is dropped before the next `create`, `restore` or `prune`.
+
+        Args:
+            id: The checkpoint, or its id. It need not be pinned.
+
+        Returns:
+            The checkpoint as it is now.
+
+        Raises:
+            NotFoundError: This workspace has no such checkpoint.
+            CorruptError: Its manifest is damaged.
+        """
+        return self._set_pinned(id, pinned=False)
+
+    def adopt(self, old_workspace: PathLike, *, progress: bool = False) -> Sequence[Checkpoint]:
+        """Give a project that was renamed or moved its checkpoints, and the history of its mounted folders.
+
+        They join those that it has gained under its new path. If it is interrupted, the same call finishes it.
+
+        Args:
+            old_workspace: The path that this workspace had before.
+            progress: Whether to show a progress bar.
+
+        Returns:
+            The checkpoints that were adopted, the newest first. It is empty if that path has none.
+
+        Raises:
+            ConfigError: `old_workspace` is not a path, or this layout has no project's folder as its workspace.
+            NotFoundError: This workspace is not a folder.
+            ConflictError: There is still a project at the old path. Nothing was changed.
+        """
+        old_paths = adopting.old_real_paths(self._roots, absolute("old_workspace", old_workspace))
+        with (
+            open_repository(self._volume, change=True) as repository,
+            progress_bar(progress, "Adopt", "items") as advance,
+        ):
+            adopted = adopting.adopt(self._layout, repository, self._roots, old_paths, advance)
+            return Checkpoints(create.describe(repository.objects, manifest) for manifest in adopted)
+
     def delete(self, id: str | Checkpoint, *, all_workspaces: bool = False) -> None:
-        """Drop a checkpoint, also one whose manifest is damaged, and erase what only it held.
+        """Drop a checkpoint, also one that is pinned or whose manifest is damaged, and erase what only it held.
 
         It works on a full disk. If the erasing cannot be finished, a warning is logged, and `prune` finishes it later.
 
@@ -236,6 +294,7 @@ class CheckpointStore:
         It keeps this workspace's newest `checkpoint.max_snapshots_per_workspace`. Then, until
         `checkpoint.max_total_size_mb` holds, it drops those of workspaces that are missing, and then the oldest of
         any. A workspace that exists always keeps its latest checkpoint, and the latest that you created yourself.
+        Pinned checkpoints always stay, on top of the count.
 
         Args:
             dry_run: Whether only to report what would be done.
@@ -303,6 +362,12 @@ class CheckpointStore:
         self._roots.files()
         return encoded_state
 
+    def _set_pinned(self, id: str | Checkpoint, *, pinned: bool) -> Checkpoint:
+        with open_repository(self._volume, change=True) as repository:
+            manifest = attrs.evolve(self._find(repository, id), pinned=pinned)
+            repository.catalog.amend(manifest)
+            return create.describe(repository.objects, manifest)
+
     def _is_due(self, repository: Repository) -> bool:
         last = next((manifest for manifest in self._own(repository) if manifest.kind == "host"), None)
         if last is None:
@@ -311,7 +376,7 @@ class CheckpointStore:
         return age < 0 or age >= self._roots.config.interval_hours * HOUR  # Below 0, the clock has been set back.
 
     def _create(
-        self, repository: Repository, state: bytes, *, label: str, database: bool, progress: bool
+        self, repository: Repository, state: bytes, *, label: str, database: bool, pin: bool, progress: bool
     ) -> Checkpoint:
         # Only a first checkpoint is refused for its size: a workspace that has grown must not lose its protection.
         budget = math.inf if self._own(repository) else limit(self._roots.config.max_total_size_mb, MB)
@@ -319,7 +384,7 @@ class CheckpointStore:
             scanner = Scanner(repository, self._roots, advance=advance, budget=budget, trust_watcher=True)
             scan = scanner.run(database=database)
         repository.end_restore(self._roots.key)  # Work has gone on, so an unfinished restore is not to be resumed.
-        manifest = create.record(repository, self._roots, scan, kind="host", label=label, state=state)
+        manifest = create.record(repository, self._roots, scan, kind="host", label=label, state=state, pin=bool(pin))
         self._tidy(repository)
         return create.describe(repository.objects, manifest)
 

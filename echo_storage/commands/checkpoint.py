@@ -9,10 +9,10 @@ from echo_storage.layout import Layout
 from echo_storage.units import human_size
 
 
-@command(option("--label", default=""))
+@command(option("--label", default=""), flag("--pin", help="never prune it"))
 def create(layout: Layout, options: Namespace) -> Outcome:
     """Take a checkpoint, and print its id."""
-    checkpoint = CheckpointStore(layout).create(label=options.label, progress=wants_progress())
+    checkpoint = CheckpointStore(layout).create(label=options.label, pin=options.pin, progress=wants_progress())
     return Outcome(checkpoint, [checkpoint.id])
 
 
@@ -49,6 +49,27 @@ def restore(layout: Layout, options: Namespace) -> Outcome:
         progress=wants_progress(),
     )
     return Outcome(report)
+
+
+@command(positional("id"))
+def pin(layout: Layout, options: Namespace) -> Outcome:
+    """Keep a checkpoint from being pruned."""
+    checkpoint = CheckpointStore(layout).pin(options.id)
+    return Outcome(checkpoint, [f"{checkpoint.id} is pinned."])
+
+
+@command(positional("id"))
+def unpin(layout: Layout, options: Namespace) -> Outcome:
+    """Let a checkpoint be pruned again."""
+    checkpoint = CheckpointStore(layout).unpin(options.id)
+    return Outcome(checkpoint, [f"{checkpoint.id} is not pinned."])
+
+
+@command(positional("old_workspace"), needs_home=True)
+def adopt(layout: Layout, options: Namespace) -> Outcome:
+    """Give a renamed project the checkpoints and the file history of its old path."""
+    adopted = CheckpointStore(layout).adopt(options.old_workspace, progress=wants_progress())
+    return Outcome(adopted, None if adopted else ["That path has no checkpoints. Any file history was adopted."])
 
 
 @command(flag("--dry-run", help="only say what would go"))
