@@ -51,7 +51,7 @@ def test_libraries_installed_into_a_target_folder_are_used_unless_it_is_writable
     files = mounted(on_disk(), plant(project, {"a.pdf": documents.pdf("a"), "b.pdf": documents.pdf("b")}))
     installed = Path(pypdfium2.__file__).parents[1]
     (tmp_path / "target").mkdir()
-    for each in installed.glob("pypdfium2*"):
+    for each in [*installed.glob("pypdfium2*"), *installed.glob("attr*")]:
         (tmp_path / "target" / each.name).symlink_to(each)
     others = [entry for entry in sys.path if entry != str(installed)]
     monkeypatch.setattr(sys, "path", [str(tmp_path / "target"), *others])

@@ -11,7 +11,8 @@ from tests.surface import members, public_objects
 def result_types():
     """By qualified name. It follows results into classes that are not exported, since callers reach those too."""
     found = {}
-    pending = list(public_objects().items())
+    # Settings are named by the way to them from a layout, whatever their classes are called.
+    pending = [(name, value) for name, value in public_objects().items() if name != "Config"]
     visited = {value for _, value in pending if inspect.isclass(value)}
     for name, value in pending:
         for qualified, annotation in _annotations(name, value):
