@@ -1,9 +1,12 @@
 """What to evict: one pure plan for every store, and the report of carrying it out."""
 
+import heapq
+import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import attrs
 
@@ -12,6 +15,9 @@ from echo_storage.errors import ConflictError, NotFoundError, StorageError
 from echo_storage.units import human_size
 
 _COLUMNS = ("Deleted", "Freed", "Kept")
+_BATCH = 1000  # As many keys as a bucket deletes in one request.
+
+_Item = TypeVar("_Item")
 
 
 class Candidate(NamedTuple):
@@ -22,6 +28,11 @@ class Candidate(NamedTuple):
     modified: float
     spared: bool = False  # It counts towards the cap, but only age can evict it.
     rank: int = 0  # At a cap, lower ranks go first. Age evicts any rank.
+    holder: str = ""  # Whose it is. A cap takes from whoever holds most.
+
+
+Failures = Mapping[str, StorageError]  # By key.
+Removal = Callable[[Sequence[Candidate]], Failures]
 
 
 @attrs.frozen
@@ -94,7 +105,7 @@ def plan_eviction(
     max_bytes: float = math.inf,
     max_count: float = math.inf,
 ) -> list[Candidate]:
-    """Pick all that is older than `cutoff`, then more until the caps hold: by rank, and in a rank the oldest first."""
+    """Pick all that is older than `cutoff`, then more until the caps hold, in the order of `_in_line`."""
     plan = [each for each in candidates if each.modified < cutoff]
     plan.sort(key=attrgetter("modified", "key"))
     size = _total_size(candidates) - _total_size(plan)
@@ -102,14 +113,127 @@ def plan_eviction(
     if size <= max_bytes and count <= max_count:
         return plan  # The usual sweep ends here, without having sorted what stays.
 
-    evictable = [each for each in candidates if each.modified >= cutoff and not each.spared]
-    for each in sorted(evictable, key=attrgetter("rank", "modified", "key")):
+    for each in _in_line(each for each in candidates if each.modified >= cutoff):
         if size <= max_bytes and count <= max_count:
             break
-        plan.append(each)
+        if not each.spared:  # What is spared is reckoned as gone all the same, or other holders would pay for it.
+            plan.append(each)
         size -= each.size
         count -= 1
     return plan
+
+
+def _in_line(candidates: Iterable[Candidate]) -> Iterator[Candidate]:
+    """Always the next of whoever then holds most: by rank, in a rank the oldest first, and the spared last."""
+    by_holder = defaultdict(list)
+    for each in sorted(candidates, key=attrgetter("spared", "rank", "modified", "key")):
+        by_holder[each.holder].append(each)
+
+    def turns(own: list[Candidate]) -> Iterator[tuple[int, float, Candidate]]:
+        held = _total_size(own)
+        for each in own:
+            yield -held, each.modified, each
+            held -= each.size
+
+    return (each for _, _, each in heapq.merge(*map(turns, by_holder.values())))
+
+
+class Eviction:
+    """Plans for a store one part at a time, and carries the plans out in batches, so that memory stays flat."""
+
+    def __init__(self, remove: Removal, *, dry_run: bool) -> None:
+        self.problems: list[str] = []
+        self._remove = remove
+        self._dry_run = dry_run
+        self._queue: list[Candidate] = []
+        self._deleted: list[str] = []
+        self._freed_bytes = 0
+        self._staying_bytes = 0  # What no plan has taken.
+        self._stuck_bytes = 0  # What a plan took, and is still there.
+
+    def plan(self, candidates: list[Candidate], **limits: float) -> list[Candidate]:
+        """Count these, and pick what is to go. It goes once it is given to `carry_out`."""
+        plan = plan_eviction(candidates, **limits)
+        self._staying_bytes += _total_size(candidates) - _total_size(plan)
+        return plan
+
+    def carry_out(self, plan: Iterable[Candidate]) -> None:
+        for each in plan:
+            self._queue.append(each)
+            if len(self._queue) == _BATCH:
+                self._flush()
+
+    def expire(self, candidates: Iterable[Candidate], cutoff: float) -> None:
+        for batch in batches(candidates):
+            self.carry_out(self.plan(batch, cutoff=cutoff))
+
+    def hold_cap(self, listing: Callable[[], Iterable[Candidate]], *, cutoff: float, max_bytes: float) -> None:
+        """Hold a cap on all that `expire` has left. Only if that is too much is `listing` asked for it, twice."""
+        if self._staying_bytes <= max_bytes:
+            return
+        self._flush()
+        held = Counter[str]()
+        for each in listing():
+            if each.modified >= cutoff:
+                held[each.holder] += each.size
+        level = _fair_level(held.values(), max_bytes)
+        modest_bytes = sum(size for size in held.values() if size <= level)
+        large = [each for each in listing() if each.modified >= cutoff and held[each.holder] > level]
+        self._staying_bytes = modest_bytes
+        self.carry_out(self.plan(large, max_bytes=max_bytes - modest_bytes))
+
+    def report(self) -> SweepReport:
+        """Finish the last batch, and say what was done."""
+        self._flush()
+        kept_bytes = self._staying_bytes + self._stuck_bytes
+        return SweepReport(tuple(self._deleted), self._freed_bytes, kept_bytes, tuple(dict.fromkeys(self.problems)))
+
+    def _flush(self) -> None:
+        batch = self._queue
+        self._queue = []
+        failures = self._remove(batch) if batch and not self._dry_run else {}
+        for each in batch:
+            match failures.get(each.key):
+                case None:
+                    self._deleted.append(each.key)
+                    self._freed_bytes += each.size
+                case NotFoundError():  # Another sweep was first.
+                    pass
+                case ConflictError():  # It was written to after the plan was made.
+                    self._stuck_bytes += each.size
+                case error:
+                    self._stuck_bytes += each.size
+                    self.problems.append(str(error))
+
+
+def _fair_level(holdings: Iterable[int], max_bytes: float) -> float:
+    """The most that each may hold for all to fit. A cap never gets to those who hold no more than that."""
+    ascending = sorted(holdings)
+    room = max_bytes
+    for index, size in enumerate(ascending):
+        share = room / (len(ascending) - index)
+        if size > share:
+            return share
+        room -= size
+    return math.inf
+
+
+def one_by_one(remove: Callable[[Candidate], object], run: Callable[..., Iterable[object]] = map) -> Removal:
+    """For what needs a look before it goes. One failure does not stop the rest. `run` may be a volume's `map`."""
+
+    def remove_all(batch: Sequence[Candidate]) -> Failures:
+        failures = {}
+
+        def attempt(each: Candidate) -> None:
+            try:
+                remove(each)
+            except StorageError as error:
+                failures[each.key] = error
+
+        list(run(attempt, batch))
+        return failures
+
+    return remove_all
 
 
 def evict(
@@ -120,26 +244,17 @@ def evict(
     problems: Iterable[str] = (),
     **limits: float,
 ) -> SweepReport:
-    """Plan with `limits` and carry the plan out. One failure does not stop the rest."""
-    deleted = []
-    all_problems = list(problems)
-    freed_bytes = 0
-    vanished_bytes = 0
-    for each in plan_eviction(candidates, **limits):
-        try:
-            if not dry_run:
-                remove(each)
-        except NotFoundError:  # Another sweep was first.
-            vanished_bytes += each.size
-        except ConflictError:  # It was written to after the plan was made.
-            continue
-        except StorageError as error:
-            all_problems.append(str(error))
-        else:
-            deleted.append(each.key)
-            freed_bytes += each.size
-    kept_bytes = _total_size(candidates) - freed_bytes - vanished_bytes
-    return SweepReport(tuple(deleted), freed_bytes, kept_bytes, tuple(all_problems))
+    """Plan with `limits` and carry the plan out, for a store that is small enough to be held in memory."""
+    eviction = Eviction(one_by_one(remove), dry_run=dry_run)
+    eviction.problems += problems
+    eviction.carry_out(eviction.plan(candidates, **limits))
+    return eviction.report()
+
+
+def batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
+    remaining = iter(items)
+    while batch := list(itertools.islice(remaining, _BATCH)):
+        yield batch
 
 
 def _total_size(candidates: list[Candidate]) -> int:

@@ -20,8 +20,9 @@ from echo_storage.records import checked, from_json, to_json
 from echo_storage.retention import Candidate, SweepReport, SweepReports, combine, evict
 from echo_storage.spaces.checkout.cleaning import sweep_staging
 from echo_storage.spaces.kinds import Declared
-from echo_storage.spaces.sets.sweeping import sweep_sets
-from echo_storage.spaces.sweeping import sweep_conversions, sweep_files, sweep_history
+from echo_storage.spaces.sections import sweep_sections
+from echo_storage.spaces.sets.sweeping import SetsJob
+from echo_storage.spaces.sweeping import ConversionsJob, HistoryJob, RetentionJob, spaces_volumes
 from echo_storage.spill import SpillStore
 from echo_storage.state.cache import Cache
 from echo_storage.state.logs import Logs
@@ -46,7 +47,8 @@ class _Job(NamedTuple):
     name: str
     interval_hours: float
     rules: object  # All that decides what it deletes.
-    run: Callable[[float, bool], SweepReport]  # Given the time, and whether it is a dry run.
+    run: Callable[[float, bool], SweepReport | SweepReports]  # Given the time, and whether it is a dry run.
+    stores: tuple[str, ...] = ()  # The names of its reports, if it gives several.
 
     @property
     def schedule_key(self) -> str:
@@ -77,8 +79,8 @@ class Sweeper:
         self._layout = layout
         self._spaces = _checked_spaces(spaces)
         self._volume = home_volume(layout, layout.data_dir).child(SWEEPER)
-        self._jobs = _jobs(layout, self._spaces)
         self._stop = threading.Event()
+        self._jobs = _jobs(layout, self._spaces, self._is_stopping)
         self._thread: threading.Thread | None = None
 
     def run_once(self, now: datetime | None = None, *, dry_run: bool = False) -> SweepReports:
@@ -100,7 +102,10 @@ class Sweeper:
         """
         moment = timestamp(now)
         if dry_run:
-            return SweepReports({job.name: _run(job, moment, dry_run=True) for job in self._jobs})
+            reports = SweepReports()
+            for job in self._jobs:
+                reports.update(_run(job, moment, dry_run=True))
+            return reports
         return self._sweep(moment, only_due=False)
 
     def __enter__(self) -> Self:
@@ -113,12 +118,15 @@ class Sweeper:
         return self
 
     def __exit__(self, *exc: object) -> None:
-        """Wait for the store that is being swept, and start no other."""
+        """Wait for the store that is being swept, or among the spaces for the owner, and start no other."""
         assert self._thread
         self._stop.set()
         self._thread.join()
         self._thread = None
         self._stop.clear()
+
+    def _is_stopping(self) -> bool:
+        return self._stop.is_set() and threading.current_thread() is self._thread
 
     def _loop(self) -> None:
         shortest_interval = min(job.interval_hours for job in self._jobs) * HOUR
@@ -140,8 +148,9 @@ class Sweeper:
             for job in self._jobs:
                 if only_due and (self._stop.is_set() or not job.is_due(now, last_runs)):
                     continue
-                reports[job.name] = _run(job, now, dry_run=False)
-                last_runs[job.schedule_key] = time.time()
+                reports.update(_run(job, now, dry_run=False))
+                if not (job.stores and self._is_stopping()):  # One that may have stopped halfway is still due.
+                    last_runs[job.schedule_key] = time.time()
             if reports:
                 self._write_schedule(last_runs)
         return reports
@@ -185,7 +194,7 @@ def _checked_spaces(spaces: Mapping[str, Iterable[Declared]] | None) -> dict[str
     return {agent: list(declared) for agent, declared in spaces.items()}
 
 
-def _jobs(layout: Layout, spaces: Mapping[str, list[Declared]]) -> list[_Job]:
+def _jobs(layout: Layout, spaces: Mapping[str, list[Declared]], should_stop: Callable[[], bool]) -> list[_Job]:
     """In the order in which they run. Checkpoints come last, as repacking needs room that the others may free."""
     config = layout.config
     default_hours = config.spaces.sweep_interval_hours
@@ -210,34 +219,17 @@ def _jobs(layout: Layout, spaces: Mapping[str, list[Declared]]) -> list[_Job]:
             run=lambda now, dry_run: ArtifactStore(layout).sweep(utc(now), dry_run=dry_run),
         ),
         _Job(
-            name="sets",  # Before history, whose versions a rollback needs.
+            name="spaces",
             interval_hours=default_hours,
-            rules=(bucket, config.spaces),
-            run=lambda now, dry_run: sweep_sets(layout, now, dry_run),
-        ),
-        _Job(
-            name="history",
-            interval_hours=default_hours,
-            rules=(bucket, config.spaces),
-            run=lambda now, dry_run: sweep_history(layout, now, dry_run),
+            rules=(bucket, config.spaces, config.text, spaces),
+            run=lambda now, dry_run: _sweep_spaces(layout, spaces, now, dry_run, should_stop),
+            stores=("sets", "history", "documents", "spaces"),
         ),
         _Job(
             name="staging",
             interval_hours=default_hours,
             rules=config.spaces,
             run=lambda now, dry_run: sweep_staging(layout, now, dry_run),
-        ),
-        _Job(
-            name="documents",
-            interval_hours=default_hours,
-            rules=(bucket, config.text),
-            run=lambda now, dry_run: sweep_conversions(layout, now, dry_run),
-        ),
-        _Job(
-            name="spaces",
-            interval_hours=default_hours,
-            rules=(bucket, config.spaces, spaces),
-            run=lambda now, dry_run: sweep_files(layout, spaces, now, dry_run),
         ),
         _Job(
             name="cache",
@@ -260,12 +252,26 @@ def _jobs(layout: Layout, spaces: Mapping[str, list[Declared]]) -> list[_Job]:
     ]
 
 
-def _run(job: _Job, now: float, *, dry_run: bool) -> SweepReport:
+def _run(job: _Job, now: float, *, dry_run: bool) -> Mapping[str, SweepReport]:
     try:
-        return job.run(now, dry_run)
+        outcome = job.run(now, dry_run)
     except Exception as error:  # One store's failure does not stop the others.
         log.debug("Sweeping %s failed", job.name, exc_info=True)
-        return SweepReport(problems=(f"{job.name}: {error}",))
+        return {name: SweepReport(problems=(f"{name}: {error}",)) for name in job.stores or [job.name]}
+    return outcome if isinstance(outcome, SweepReports) else {job.name: outcome}
+
+
+def _sweep_spaces(
+    layout: Layout, spaces: Mapping[str, list[Declared]], now: float, dry_run: bool, should_stop: Callable[[], bool]
+) -> SweepReports:
+    jobs = {
+        "sets": SetsJob(layout, now, dry_run),  # Before history, whose versions a rollback needs.
+        "history": HistoryJob(layout, now, dry_run),
+        "documents": ConversionsJob(layout, now, dry_run),
+        "spaces": RetentionJob(layout, spaces, now, dry_run),
+    }
+    # The shared volume comes last, since it has the logs of the sets on both.
+    return sweep_sections(spaces_volumes(layout)[::-1], jobs, should_stop)
 
 
 def _sweep_temporary(layout: Layout, spaces: Mapping[str, list[Declared]], now: float, dry_run: bool) -> SweepReport:

@@ -20,6 +20,7 @@ from echo_storage import (
 )
 from echo_storage.layout import home_volume
 from echo_storage.volume import LocalVolume
+from tests.eviction import taken_at_a_cap
 from tests.support import MB, days_on, disk_only, killed, plant, router, snapshot
 
 HOUR = 3600
@@ -87,11 +88,11 @@ def test_artifacts_only_owned_ones_go_in_order_and_fresh_drafts_survive_the_cap(
                     {str(file.relative_to(layout.home)): file.stat().st_size for file in files},
                 )
             )
-    total, expected = sum(sum(files.values()) for *_, files in own), set()
-    for age, _, spared, files in sorted(own):
-        if -age > 30 * 24 or (total > cap and not spared):
-            total -= sum(files.values())
-            expected.update(files)
+    sizes = {index: files for _, index, _, files in own}
+    staying = {index: (index % 2, sum(files.values())) for age, index, _, files in sorted(own) if -age <= 30 * 24}
+    kept = staying.keys() - taken_at_a_cap(staying, cap, spared={index for _, index, spared, _ in own if spared})
+    expected = {name for index in sizes.keys() - kept for name in sizes[index]}
+    total = sum(sum(sizes[index].values()) for index in kept)
     reports, gone = checked_sweep(layout, Sweeper(layout))
     assert (gone, reports["artifacts"].kept_bytes) == (expected, total)
     assert len(reports.problems) == sum(how not in (None, "near miss", "link") for how, *_ in planned)

@@ -22,6 +22,7 @@ from echo_storage.errors import (
     require_text,
 )
 from echo_storage.layout import Layout, shared_volume
+from echo_storage.layout.owners import record_session, session_owners
 from echo_storage.names import session_hash
 from echo_storage.retention import SweepReport
 from echo_storage.text.clipping import well_formed
@@ -46,6 +47,7 @@ class ArtifactStore:
     """
 
     def __init__(self, layout: Layout) -> None:
+        self._layout = layout
         self._config = layout.config.artifacts
         self._root = shared_volume(layout, layout.artifacts_dir).child("", label="artifacts")
         self._last_seen: dict[tuple[str, str], Artifact] = {}  # By session and id. It saves an append some reads.
@@ -81,6 +83,7 @@ class ArtifactStore:
             title=well_formed(title),
             created=datetime.now(UTC).isoformat(),
         )
+        record_session(self._layout, session)
         self._stored(session, manifest.id).create(manifest)
         return self._remember(session, manifest.as_draft(size=0, next_sequence=0))
 
@@ -223,9 +226,10 @@ class ArtifactStore:
                 self._stored(session, artifact_id).remove()
 
     def sweep(self, now: datetime | None = None, *, dry_run: bool = False) -> SweepReport:
-        """Delete artifacts past `artifacts.retention_days`, then the oldest until `artifacts.max_total_mb` holds.
+        """Delete artifacts past `artifacts.retention_days`, then more until `artifacts.max_total_mb` holds.
 
-        The cap spares drafts that were written to in the last hour.
+        The cap takes the oldest artifact of whoever holds most: a user, or a chat that has none.
+        It spares drafts that were written to in the last hour.
 
         Args:
             now: The moment from which ages are counted, with a time zone. By default, the present.
@@ -240,7 +244,8 @@ class ArtifactStore:
         moment = timestamp(now)
         cutoff = moment - limit(self._config.retention_days, DAY)
         max_bytes = limit(self._config.max_total_mb, MB)
-        return sweeping.sweep(self._root, moment, dry_run=dry_run, cutoff=cutoff, max_bytes=max_bytes)
+        sweep = sweeping.Sweep(self._root, moment, cutoff=cutoff, dry_run=dry_run)
+        return sweep.run(max_bytes, owners=lambda: dict(session_owners(self._layout)))
 
     @property
     def _max_bytes(self) -> float:

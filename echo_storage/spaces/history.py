@@ -6,7 +6,7 @@ import random
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import IO, NamedTuple
@@ -14,7 +14,7 @@ from typing import IO, NamedTuple
 import attrs
 
 from echo_storage.errors import BackendError, NotAFolderError, NotFoundError, StorageError, quoted
-from echo_storage.retention import Candidate, SweepReport, evict
+from echo_storage.retention import Candidate, plan_eviction
 from echo_storage.spaces.clock import Clock
 from echo_storage.spaces.keys import folders_above, name_of, parent_of
 from echo_storage.text.clipping import size_of
@@ -167,7 +167,7 @@ class History(Versions):
         # running total, and holds however many processes and hosts share the writing.
         if random.random() < _TRIMS_FOR_EACH_CAP * sum(just_kept.values()) / self._max_bytes:
             with contextlib.suppress(StorageError):
-                sweep(self._volume.child("", durable=False), max_bytes=self._max_bytes, spared=just_kept)
+                _trim(self._volume.child("", durable=False), max_bytes=self._max_bytes, spared=just_kept)
 
     def _stored_at(self, key: str, listings: Listings | None = None) -> list[_Stored]:
         """The versions of a file lie beside its place, and those of a folder's files below it."""
@@ -205,30 +205,30 @@ def mode_of(version_id: str) -> int | None:
     return int(digits, 8) if digits else None
 
 
-def sweep(
-    volume: Volume,
-    *,
-    max_bytes: float,
-    cutoff: float = float("-inf"),
-    spared: Collection[str] = (),
-    dry_run: bool = False,
-) -> SweepReport:
-    """Drop the versions of one history that are older than `cutoff`, and then others until `max_bytes` holds."""
-    problems: list[str] = []
-    stored = sorted(_parsed(_files_below(volume, "", problems)), key=lambda each: each.id)
+def candidates(entries: Iterable[Entry], *, max_bytes: float, spared: Collection[str] = ()) -> list[Candidate]:
+    """The versions among all the entries of one history, ranked for its cap."""
+    stored = sorted(_parsed(entries), key=lambda each: each.id)
     newest = {each.key: each.id for each in stored}
-    candidates = []
+    found = []
     for each in stored:
         if each.entry.size > max_bytes and each.id in spared:
             continue  # Counted, it would push out every other version, and still not fit.
         rank = _rank(each, is_newest=newest[each.key] == each.id, max_bytes=max_bytes)
-        candidates.append(Candidate(each.entry.key, each.entry.size, each.replaced, each.id in spared, rank))
+        found.append(Candidate(each.entry.key, each.entry.size, each.replaced, each.id in spared, rank))
+    return found
 
-    def remove(version: Candidate) -> None:
-        volume.delete(version.key)
-        _drop_empty_folders(volume, version.key)
 
-    return evict(candidates, remove, dry_run=dry_run, problems=problems, cutoff=cutoff, max_bytes=max_bytes)
+def was_kept_for_a_set(version_key: str) -> bool:
+    match = _KEY.fullmatch(version_key)
+    return match is not None and match["flag"] == _FOR_A_SET
+
+
+def _trim(volume: Volume, *, max_bytes: float, spared: Collection[str]) -> None:
+    entries = volume.scan(enter=lambda folder: True, on_error=lambda folder, error: None)
+    plan = plan_eviction(candidates(entries, max_bytes=max_bytes, spared=spared), max_bytes=max_bytes)
+    if plan:
+        volume.delete_many([version.key for version in plan])
+        volume.drop_empty_folders(folder for version in plan for folder in folders_above(version.key))
 
 
 def _rank(version: _Stored, *, is_newest: bool, max_bytes: float) -> int:
@@ -239,18 +239,16 @@ def _rank(version: _Stored, *, is_newest: bool, max_bytes: float) -> int:
     return _NEWEST_OF_ITS_FILE if is_newest else _SURPLUS
 
 
-def _files_below(volume: Volume, key: str, problems: list[str] | None = None) -> list[Entry]:
-    """Given `problems`, a folder that cannot be entered is noted there instead of raising."""
-    on_error = None if problems is None else lambda _, error: problems.append(str(error))
+def _files_below(volume: Volume, key: str) -> list[Entry]:
     entries = []
-    for node in volume.walk(key, on_error=on_error):
+    for node in volume.walk(key):
         if node.kind == "file":
             with contextlib.suppress(NotFoundError):
                 entries.append(node.stat())
     return entries
 
 
-def _parsed(entries: list[Entry]) -> Iterator[_Stored]:
+def _parsed(entries: Iterable[Entry]) -> Iterator[_Stored]:
     for entry in entries:
         match = _KEY.fullmatch(entry.key)
         if match and entry.kind == "file":

@@ -1,13 +1,14 @@
 """Saving, paging, searching and sweeping long outputs. The files have the shape that Echo Agent writes."""
 
 import contextlib
+import functools
 import itertools
 import logging
 import math
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 import attrs
@@ -22,8 +23,9 @@ from echo_storage.errors import (
     require_text,
 )
 from echo_storage.layout import Layout, echo_agent_limits, shared_volume
+from echo_storage.layout.owners import record_session, session_owners
 from echo_storage.names import session_hash
-from echo_storage.retention import Candidate, SweepReport, evict
+from echo_storage.retention import Candidate, Eviction, Failures, SweepReport
 from echo_storage.spill.chunks import CappedOutput
 from echo_storage.spill.preview import READER, fits, preview
 from echo_storage.text.clipping import boundary, well_formed
@@ -132,7 +134,9 @@ class SpillStore:
         """
         ref = _new_ref(tool)
         output = CappedOutput(text, limit(self._config.max_file_mb, MB))
-        entry = self._session_volume(session).put(ref, output.chunks(), if_absent=True)
+        volume = self._session_volume(session)
+        record_session(self._layout, session)
+        entry = volume.put(ref, output.chunks(), if_absent=True)
         return Spill(ref, entry.size, output.truncated)
 
     def read(self, session: str, ref: str, offset: int = 0, *, max_bytes: int | None = None) -> Page:
@@ -222,8 +226,9 @@ class SpillStore:
         self._drop_if_empty(folder)
 
     def sweep(self, now: datetime | None = None, *, dry_run: bool = False) -> SweepReport:
-        """Delete outputs older than `spill.retention_days`, then the oldest until `spill.max_total_mb` holds.
+        """Delete outputs older than `spill.retention_days`, then more until `spill.max_total_mb` holds.
 
+        The cap takes the oldest output of whoever holds most: a user, or a chat that has none.
         In a home that is shared with Echo Agent, its limits apply wherever they keep more.
 
         Args:
@@ -237,26 +242,26 @@ class SpillStore:
             InvalidArgumentError: `now` is not a datetime with a time zone.
         """
         moment = timestamp(now)
-        problems: list[str] = []
+        eviction = Eviction(self._remove, dry_run=dry_run)
         try:
             max_age, max_bytes = self._sweep_limits()
         except ConfigError as error:
-            problems.append(str(error))
+            eviction.problems.append(str(error))
             max_age = max_bytes = math.inf
-        candidates = self._candidates(problems)
-        unsynced = self._volume.child("", durable=False)  # What a power cut brings back goes in the next sweep.
-        report = evict(
-            candidates,
-            lambda each: unsynced.delete(each.key),
-            dry_run=dry_run,
-            problems=problems,
-            cutoff=moment - max_age,
-            max_bytes=max_bytes,
-        )
-        if not dry_run:
-            for folder in {posixpath.dirname(key) for key in report.deleted}:
-                self._drop_if_empty(folder)
-        return report
+
+        @functools.cache
+        def owners() -> dict[str, str]:
+            return {_folder_of_hash(name): owner for name, owner in session_owners(self._layout)}
+
+        def with_holders() -> Iterator[Candidate]:
+            for each in self._candidates(eviction.problems):
+                folder = posixpath.dirname(each.key)
+                yield each._replace(holder=owners().get(folder, folder))
+
+        cutoff = moment - max_age
+        eviction.expire(self._candidates(eviction.problems), cutoff)
+        eviction.hold_cap(with_holders, cutoff=cutoff, max_bytes=max_bytes)
+        return eviction.report()
 
     def _sweep_limits(self) -> tuple[float, float]:
         """The greatest age in seconds, and the greatest size in bytes."""
@@ -268,21 +273,19 @@ class SpillStore:
             megabytes = max(megabytes, theirs.spill_mb)
         return days * DAY, megabytes * MB
 
-    def _candidates(self, problems: list[str]) -> list[Candidate]:
+    def _candidates(self, problems: list[str]) -> Iterator[Candidate]:
         """Every session's outputs. A folder that cannot be listed is added to `problems`."""
-        candidates = []
-        for folder in self._volume.list():
-            if folder.kind != "folder" or not _FOLDER.fullmatch(folder.key):
-                continue
-            try:
-                entries = self._volume.list(folder.key)
-            except NotFoundError:
-                continue
-            except StorageError as error:
-                problems.append(str(error))
-                continue
-            candidates += [Candidate(each.key, each.size, each.modified) for each in entries if _is_output(each)]
-        return candidates
+        entries = self._volume.scan(
+            enter=lambda folder: _FOLDER.fullmatch(folder) is not None,
+            on_error=lambda folder, error: problems.append(str(error)),
+        )
+        return (Candidate(each.key, each.size, each.modified) for each in entries if _is_output(each))
+
+    def _remove(self, outputs: Sequence[Candidate]) -> Failures:
+        unsynced = self._volume.child("", durable=False)  # What a power cut brings back goes in the next sweep.
+        failures = unsynced.delete_many([each.key for each in outputs])
+        unsynced.drop_empty_folders(posixpath.dirname(each.key) for each in outputs)
+        return failures
 
     def _session_volume(self, session: str) -> Volume:
         return self._volume.child(_folder(session), label="")
@@ -305,7 +308,11 @@ def _reading(ref: str) -> Iterator[None]:
 
 
 def _folder(session: str) -> str:
-    return "session-" + session_hash(session)[:12]
+    return _folder_of_hash(session_hash(session))
+
+
+def _folder_of_hash(digits: str) -> str:
+    return "session-" + digits[:12]
 
 
 def _new_ref(tool: str) -> str:

@@ -3,9 +3,9 @@
 import builtins
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import IO, Literal, NamedTuple, Self
+from typing import IO, Literal, NamedTuple, Self, TypeVar
 
 from echo_storage.errors import (
     AccessDeniedError,
@@ -24,6 +24,9 @@ RESERVED = ".echo-tmp-"  # Names that start so are the volume's own, and are nev
 
 Kind = Literal["file", "folder", "link", "other"]
 Data = bytes | Iterable[bytes]
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 class Entry(NamedTuple):
@@ -127,6 +130,7 @@ class Volume(ABC):
     label = ""
     durable = True
     tree = False
+    is_remote = False  # Whether every look at a key costs a request.
     _prefix: tuple[str, ...] = ()
     _shows_keys = True
 
@@ -273,6 +277,48 @@ class Volume(ABC):
     def prefetch(self, nodes: Iterable[Node]) -> Iterator[Node]:
         """The same nodes. A volume that is far away reads ahead."""
         return iter(nodes)
+
+    def scan(self, *, enter: Callable[[str], bool], on_error: OnError) -> Iterator[Entry]:
+        """Every entry, as cheaply as can be, with all that is below one folder in one run. Nothing is held on to.
+
+        `enter` only saves work: a bucket gives all of its keys, and no folders. There, a folder's marker or a file
+        that is being deleted may pass for a file.
+        """
+        levels = [iter(sorted(self.list()))]
+        while levels:
+            for entry in levels[-1]:
+                yield entry
+                if entry.kind != "folder" or not enter(entry.key):
+                    continue
+                try:
+                    levels.append(iter(sorted(self.list(entry.key))))
+                    break
+                except NotFoundError:
+                    continue
+                except StorageError as error:
+                    on_error(entry.key, error)
+            else:
+                levels.pop()
+
+    def delete_many(self, keys: Sequence[str]) -> dict[str, StorageError]:
+        """Delete files whatever they hold by now, so only such as are never rewritten. Returns the failures by key."""
+        failures = {}
+        for key in keys:
+            try:
+                self.delete(key)
+            except StorageError as error:
+                failures[key] = error
+        return failures
+
+    def drop_empty_folders(self, keys: Iterable[str]) -> None:
+        """Remove those of these folders that deleting files has left empty, the deepest first."""
+        for key in sorted(set(keys), reverse=True):
+            with contextlib.suppress(StorageError):
+                self.delete(key)
+
+    def map(self, work: Callable[[_Item], _Result], items: Sequence[_Item]) -> builtins.list[_Result]:
+        """The result of `work` for each item. A volume that is far away works on many at once."""
+        return [work(item) for item in items]
 
     def erase(self, key: str = "", *, guard: Guard = unguarded) -> None:
         """Delete a file, or a folder with all that is in it. What is already gone is no error."""

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from echo_storage import InvalidArgumentError, Layout, NotFoundError, SpillStore
 from echo_storage.spill.preview import preview
+from tests.eviction import taken_at_a_cap
 from tests.support import MB, peak_memory, plant, snapshot
 
 
@@ -167,7 +168,7 @@ entries = st.tuples(
 
 
 @given(st.lists(entries, max_size=25), st.integers(1, 200))
-def test_a_sweep_deletes_only_its_own_the_expired_and_then_the_oldest(tmp_path, planned, cap):
+def test_a_sweep_deletes_only_its_own_the_expired_and_then_the_oldest_of_the_fullest_chat(tmp_path, planned, cap):
     root, now, own = Path(tempfile.mkdtemp(dir=tmp_path)), datetime.now(UTC), {}
     layout = Layout(root, None, overrides={"spill": {"max_total_mb": cap / MB}})
     plant(root, {"outside/00000000-a.txt": "target", "data/spill/README": ""})
@@ -181,11 +182,10 @@ def test_a_sweep_deletes_only_its_own_the_expired_and_then_the_oldest(tmp_path, 
         os.utime(path, (0, (now - timedelta(days=days, hours=1, seconds=index)).timestamp()), follow_symlinks=False)
         if folder in OWN_FOLDERS and name == NAMES[0] and kind == "file":
             own[f"{folder}/{path.name}"] = (-days, -index, size)
-    expected, total = [], sum(size for _, _, size in own.values())
-    for key in sorted(own, key=own.get):
-        if own[key][0] <= -7 or total > cap:
-            expected.append(key)
-            total -= own[key][2]
+    expected = sorted((key for key in own if own[key][0] <= -7), key=own.get)
+    staying = {key: (key.partition("/")[0], own[key][2]) for key in sorted(own, key=own.get) if key not in expected}
+    expected += taken_at_a_cap(staying, cap)
+    total = sum(size for key, (_, size) in staying.items() if key not in expected)
     before, spill = snapshot(root), SpillStore(layout)
     dry = spill.sweep(now, dry_run=True)
     assert snapshot(root) == before

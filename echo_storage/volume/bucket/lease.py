@@ -2,6 +2,8 @@
 
 Whoever sees it stay the same for `LEASE_SECONDS`, by their own clock, takes the holder for dead. The holder stops
 trusting it after half that time. So no two hosts' clocks are ever compared.
+
+The object is empty only after a holder has ended well, so a listing shows where work may have been left half done.
 """
 
 import contextlib
@@ -17,6 +19,7 @@ LEASE_SECONDS = 10.0
 _RENEWALS = 5  # In that time.
 _POLL_SECONDS = 0.1
 _FREE = b""
+_FAILED = b"failed"  # As free, but the last holder ended in an error.
 
 
 @contextlib.contextmanager
@@ -32,13 +35,15 @@ def leased(volume: Volume, key: str, timeout: float) -> Iterator[Callable[[], No
 
     thread = threading.Thread(target=keep_renewing, name="echo_storage lease", daemon=True)
     thread.start()
+    ending = _FAILED
     try:
         yield lease.check
+        ending = _FREE
     finally:
         done.set()
         thread.join()
         with contextlib.suppress(StorageError):  # Then it runs out.
-            lease.give_up()
+            lease.give_up(ending)
 
 
 class _Lease:
@@ -66,8 +71,8 @@ class _Lease:
     def renew(self) -> bool:
         return self._replace(self._token())
 
-    def give_up(self) -> None:
-        self._replace(_FREE)
+    def give_up(self, ending: bytes) -> None:
+        self._replace(ending)
 
     def check(self) -> None:
         if time.monotonic() - self._renewed > LEASE_SECONDS / 2 and not self.renew():
@@ -81,7 +86,7 @@ class _Lease:
 
         def change(old: OpenFile | None) -> bytes | None:
             self._found = old.read() if old else _FREE
-            is_available = unless_held and self._found in (_FREE, dead)
+            is_available = unless_held and self._found in (_FREE, _FAILED, dead)
             return content if is_available or self._found.startswith(self._holder) else None
 
         started = time.monotonic()

@@ -54,6 +54,15 @@ def pages(client: Client, path: str) -> Iterator[Page]:
             yield page
 
 
+def objects(client: Client, path: str) -> Iterator[tuple[str, Meta]]:
+    """All that is below a prefix, in the service's order. It asks no more, so markers and tombstones pass for files."""
+    prefix = path + "/" if path else ""
+    for rows in _rows(client, path):
+        for row in rows:
+            if row["path"] != path:
+                yield unescaped(row["path"].removeprefix(prefix)), from_listing(row)
+
+
 def has_keys(client: Client, path: str) -> bool:
     """Whether anything but tombstones is below a prefix."""
     try:

@@ -58,6 +58,11 @@ class ObjectWriter:
         with contextlib.suppress(Absent):
             self._client.retried(lambda store: store.delete(path))
 
+    def drop_many(self, paths: list[str]) -> None:
+        """Delete whatever is there, with one request for each 1,000."""
+        with contextlib.suppress(Absent):
+            self._client.retried(lambda store: store.delete(paths))
+
     def touch(self, path: str) -> None:
         """Put an empty object, whatever is there."""
         self.check_service()

@@ -7,7 +7,7 @@ import io
 import itertools
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import IO, TypeVar
@@ -20,6 +20,7 @@ from echo_storage.volume.base import (
     Entry,
     Guard,
     Node,
+    OnError,
     OpenFile,
     Select,
     Volume,
@@ -45,6 +46,7 @@ _VERSION_BYTES = 40  # A file must leave room for the longer key of its old vers
 _CONSTANT_SECONDS = 60
 _CONTENDED_SECONDS = 120.0  # Longer than a tombstone's lease. Some servers make each loser of a race wait for seconds.
 
+_Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 # One try at a change. It is given the object that is there, which may be a tombstone, and the file, if it is one.
 _Attempt = Callable[[Meta | None, OpenObject | None], _Result]
@@ -55,6 +57,8 @@ class ObjectVolume(Volume):
 
     A `key` is relative to the volume, as everywhere. A `path` is an object's full, escaped name in the bucket.
     """
+
+    is_remote = True
 
     def __init__(self, client: Client, prefix: str, *, label: str = "") -> None:
         self._client = client
@@ -179,6 +183,25 @@ class ObjectVolume(Volume):
                     yield from visit(node.key)
 
         yield from visit(key)
+
+    def scan(self, *, enter: Callable[[str], bool], on_error: OnError) -> Iterator[Entry]:
+        for key, meta in listing.objects(self._client, self._path("")):
+            if _is_shown(name_of(key), meta):
+                yield file_entry(key, meta)
+
+    def delete_many(self, keys: Sequence[str]) -> dict[str, StorageError]:
+        try:
+            self._writer.drop_many([self._path(key) for key in keys])
+        except StorageError as error:  # obstore does not say which of them went.
+            return dict.fromkeys(keys, error)
+        return {}
+
+    def drop_empty_folders(self, keys: Iterable[str]) -> None:
+        """A folder that has no marker goes with its last key."""
+
+    def map(self, work: Callable[[_Item], _Result], items: Sequence[_Item]) -> builtins.list[_Result]:
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            return builtins.list(pool.map(work, items))
 
     def measure(self) -> tuple[int, int]:
         files = 0

@@ -23,7 +23,7 @@ from echo_storage.spaces.sets.offering import UNKNOWN, Offer, bring_in
 from echo_storage.spaces.states import State
 from echo_storage.volume.bucket import lease
 from tests.spaces.sets.test_change_set import held
-from tests.support import disk_only, killed, mounted, plant, router
+from tests.support import days_on, disk_only, killed, mounted, plant, router
 
 OLD = {f"/Workspace/{name}": "old" for name in "abc"}
 
@@ -168,7 +168,7 @@ def test_a_damaged_record_is_named_and_left_as_it_is(layout, files, draft, damag
     assert "'draft'" in str(caught.value) and ("/Workspace/a" in str(caught.value)) == (
         damage in {*changed} - {"newer"}
     )
-    assert (files.change_sets(), len(Sweeper(layout).run_once().problems)) == ([], 1)
+    assert (files.change_sets(), len(Sweeper(layout).run_once(days_on(31)).problems)) == ([], 1)
     assert (volume.read(key), held(files)) == (damaged, OLD)
 
 
