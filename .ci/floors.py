@@ -15,7 +15,9 @@ EXTRAS = PROJECT["optional-dependencies"]
 DEVELOPMENT_EXTRAS = {"lint", "test"}
 TEST_TOOLS = ["hypothesis", "jsonschema", "openpyxl", "pypdf", "pytest", "pytest-xdist", "xlwt"]
 # No embedding model is installed, and the conformance suite is enough for the bucket.
-SELECTION = "not real_model and not onnxruntime and (not bucket or test_conformance)"
+SELECTION = (
+    "not real_model and not onnxruntime and not test_merging and not test_matching and (not bucket or test_conformance)"
+)
 
 
 class Environment(NamedTuple):
@@ -44,6 +46,9 @@ ENVIRONMENTS = [
             "tests/integrations/test_mcp.py",
             "tests/integrations/test_toolboxes.py",
             "tests/layout/test_layout.py",  # platformdirs
+            "tests/making",  # markdown-it-py, pillow, python-docx, xlsxwriter
+            "tests/spaces/indexing",  # inotify-simple, numpy
+            "tests/spaces/test_querying.py",  # duckdb
             "tests/state/test_credentials.py",  # cryptography
             "tests/state/test_search.py",  # numpy, usearch
             "tests/state/test_service.py",  # filelock
