@@ -36,23 +36,42 @@ def editor(work):
     return edit
 
 
+class Git:
+    """A repository of a work tree, whose own folder lies elsewhere."""
+
+    def __init__(self, folder, work):
+        self.work = work
+        self.environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(folder.parent),
+            "GIT_DIR": str(folder),
+            "GIT_WORK_TREE": str(work),
+        }
+
+    def __call__(self, *arguments):
+        options = ["-c", "user.name=bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
+        command = ["git", *options, *arguments]
+        subprocess.run(command, cwd=self.work, env=self.environment, check=True, capture_output=True)
+
+    def commit(self):
+        self("add", "-A")
+        self("commit", "-q", "--allow-empty", "-m", "checkpoint")
+
+
+def watched_race(layout, git, edit, rounds):
+    store = CheckpointStore(layout)
+    with layout.watching():
+        store.create()  # The first walks, and sets the watches.
+        times = race(store.create, git.commit, rounds, edit)
+        assert store.diff(store.list()[0]) == []  # A diff walks.
+    return times
+
+
 def beside_git(scratch, work):
-    environment = {
-        "PATH": os.environ["PATH"],
-        "HOME": str(scratch),
-        "GIT_DIR": str(scratch / "git"),
-        "GIT_WORK_TREE": str(work),
-    }
     layout, edit = Layout(scratch / "home", work), editor(work)
     store = CheckpointStore(layout)
-
-    def git(*arguments):
-        options = ["-c", "user.name=bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
-        subprocess.run(["git", *options, *arguments], cwd=work, env=environment, check=True, capture_output=True)
-
-    def commit():
-        git("add", "-A")
-        git("commit", "-q", "--allow-empty", "-m", "checkpoint")
+    git = Git(scratch / "git", work)
+    commit = git.commit
 
     def start_again():
         for name in ("git", "home"):
@@ -68,6 +87,7 @@ def beside_git(scratch, work):
     anew = race(lambda: CheckpointStore(Layout(layout.home, work)).create(), commit, 11, edit)
     yield Row("the same, from a new store object", "git", *anew, 1.5)
     yield Row("the same, with the cap of 20 reached", "git", *race(store.create, commit, 21, edit), 1)
+    yield Row("the same, watched", "git", *watched_race(layout, git, edit, 21), 0.25)
 
     target, ours, theirs = store.create(), [], []
     for _ in range(9):
@@ -144,6 +164,12 @@ def ten_times(scratch, tree):
         for create, edit in zip(creates, map(editor, works), strict=True)
     ]
     yield Row("checkpoint of 100,000 files after 10 edits", "10,000 files", *later, 12)
+    git = Git(scratch / "large-git", scratch / "large")
+    git("init", "-q")
+    git.commit()
+    layout = Layout(scratch / "homes/large", scratch / "large", overrides=NO_CAP)
+    times = watched_race(layout, git, editor(scratch / "large"), 9)
+    yield Row("checkpoint of 100,000 files after 10 edits, watched", "git", *times, 0.05)
     fill(scratch / "huge/data/echo_agent.db", 1024).close()
     setup = (
         f"store = CheckpointStore(Layout({str(scratch / 'huge')!r}, {str(scratch / 'large')!r}, overrides={NO_CAP}))"

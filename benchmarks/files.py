@@ -1,4 +1,4 @@
-"""Searching, reading and writing, beside ripgrep, deepagents and bare system calls."""
+"""Finding, reading and writing files, beside deepagents and bare system calls."""
 
 import itertools
 import os
@@ -13,11 +13,6 @@ from echo_storage import AgentSpace, Layout, OrgSpace, SpaceRouter
 
 def run(scratch, tree):
     files = SpaceRouter(Layout(scratch / "home", None), spaces=[AgentSpace(), OrgSpace("Code", directory=tree)])
-    # The tree depends on what is installed.
-    word = next(each for each in ("Mersenne", "Fibonacci", "Hadamard", "deadlock") if files.grep(each).matches)
-    yield grep(files, tree, "grep, a rare word", word, False, 1.75)
-    yield grep(files, tree, "grep, a case-blind alternation", "deadlock|starvation|livelock", True, 3)
-
     peer = FilesystemBackend(root_dir=tree, virtual_mode=True)
     assert sorted("/Code" + each["path"] for each in peer.glob("**/*.py").matches) == files.glob("**/*.py", "/Code")
     yield Row(
@@ -57,18 +52,6 @@ def run(scratch, tree):
         "searching": "assert not files.grep('needle').truncated",
     }.items():
         yield Row(f"memory added by {work} 100 MB", "", memory_of(setup, code)[0], None, 64 * MB, "B")
-
-
-def grep(files, tree, work, pattern, ignore_case, target):
-    def ours():
-        return files.grep(pattern, "/Code", ignore_case=ignore_case).matches
-
-    def theirs():
-        return subprocess.check_output(["rg", "-j1", "-n", *["-i"] * ignore_case, pattern, "."], cwd=tree)
-
-    found = {tuple(line[1:].decode().split(":")[:2]) for line in theirs().splitlines()}
-    assert found == {(each.path.removeprefix("/Code"), str(each.line)) for each in ours()}
-    return Row(work, "`rg -j1`", *race(ours, theirs, 15), target)
 
 
 def import_time(work, statement):

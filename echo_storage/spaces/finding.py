@@ -32,7 +32,7 @@ _EVERYTHING = globs.parse_glob("**")
 _INVENTORY_SHARE = 0.5  # Of the time that is left. An inventory finds no match, so a search must have time after it.
 
 
-class _Start(NamedTuple):
+class Start(NamedTuple):
     """Where a walk starts, and how much of the pattern is left to match there."""
 
     space: Space
@@ -58,7 +58,7 @@ class Finder:
     def __init__(
         self, routes: Routes, path: VirtualPath, pattern: str | None, *, until: float, skip_files: int = 0
     ) -> None:
-        starts = _starts(routes, path, "**" if pattern is None else pattern)
+        starts = search_starts(routes, path, "**" if pattern is None else pattern)
         self._starts = sorted(starts, key=lambda start: start.space.name + "/")
         self._until = until
         self._to_skip = skip_files
@@ -78,7 +78,7 @@ class Finder:
         """The files that match, in order. Raises `OutOfTime`."""
         for start in self._starts:
             prefix = start.space.files.label + "/"
-            for node in self._files(start, _is_folder(start)):
+            for node in self._files(start, is_folder(start)):
                 yield prefix + node.key
 
     def grep(
@@ -94,14 +94,16 @@ class Finder:
     ) -> GrepResult:
         """With the pattern's `needs`, an index can rule files out."""
         # One match more than the limit shows whether there are more.
-        page = _GrepPage(
-            _FileSearcher(search, encoding, rendered, self._until), context, offset=offset, wanted=limit + 1
-        )
+        searcher = _FileSearcher(search, encoding, rendered, self._until)
+        page = _GrepPage(searcher, context, offset=offset, wanted=limit + 1)
         try:
             with contextlib.closing(self._files_to_search(needs, encoding)) as files:
                 for space, node in files:
                     try:
-                        page.search_file(space, node)
+                        stream = searcher.open_unless_no_match(node)
+                        if stream is None:
+                            continue
+                        page.search_file(space, node, stream)
                     except StorageError as error:
                         self._skip_unless_gone(space, node.key, error)
                     if len(page.matches) > limit:
@@ -132,21 +134,21 @@ class Finder:
         # Signatures are of the text as it is detected.
         can_sift = encoding is None and rules_out_any(needs)
         for start in self._starts:
-            is_folder = _is_folder(start)
-            if can_sift and is_folder:
+            in_folder = is_folder(start)
+            if can_sift and in_folder:
                 yield from self._sifted(start, needs)
             else:
-                yield from self._unsifted(start, is_folder)
+                yield from self._unsifted(start, in_folder)
 
-    def _unsifted(self, start: _Start, is_folder: bool) -> Generator[tuple[Space, Node], None, None]:
+    def _unsifted(self, start: Start, in_folder: bool) -> Generator[tuple[Space, Node], None, None]:
         space = start.space
-        with contextlib.closing(self._files(start, is_folder)) as nodes:
+        with contextlib.closing(self._files(start, in_folder)) as nodes:
             self._skip_searched(nodes)
             for node in space.files.prefetch(nodes):
                 yield space, node
                 self._searched += 1
 
-    def _sifted(self, start: _Start, needs: Needs) -> Generator[tuple[Space, Node], None, None]:
+    def _sifted(self, start: Start, needs: Needs) -> Generator[tuple[Space, Node], None, None]:
         space = start.space
         with contextlib.closing(Sieve(space, needs)) as sieve:
             if sieve.has_index and (inventory := self._inventory(start)):
@@ -154,14 +156,15 @@ class Finder:
             elif sieve.has_index:
                 nodes = self._from_walk(start, sieve)
             else:
-                nodes = self._unsifted(start, is_folder=True)
+                nodes = self._unsifted(start, in_folder=True)
             with contextlib.closing(nodes):
                 for _, node in nodes:
                     yield space, node
-                    if sieve.signer.is_willing:
-                        sieve.signer.sign(node)
+                    if not sieve.learn(node):
+                        break
+                yield from nodes
 
-    def _inventory(self, start: _Start) -> Inventory | None:
+    def _inventory(self, start: Start) -> Inventory | None:
         """The quickest way to the files, where all of a local folder is searched."""
         if not isinstance(start.space.files, LocalVolume) or start.positions != _EVERYTHING or self._to_skip:
             return None
@@ -173,7 +176,7 @@ class Finder:
         return inventory if inventory.is_complete else None  # A walk says what could not be listed.
 
     def _from_inventory(
-        self, start: _Start, sieve: Sieve, inventory: Inventory
+        self, start: Start, sieve: Sieve, inventory: Inventory
     ) -> Generator[tuple[Space, Node], None, None]:
         on_error = functools.partial(self._skip_unless_gone, start.space)
         with contextlib.closing(sieve.candidates(inventory, start.key, on_error)) as nodes:
@@ -183,7 +186,7 @@ class Finder:
         self._place = None
         self._searched += inventory.count()
 
-    def _from_walk(self, start: _Start, sieve: Sieve) -> Generator[tuple[Space, Node], None, None]:
+    def _from_walk(self, start: Start, sieve: Sieve) -> Generator[tuple[Space, Node], None, None]:
         to_read = sieve.test()
         # A bucket reads ahead, so each file that is waiting has the number of those ruled out after it.
         ruled_out: collections.deque[int] = collections.deque()
@@ -198,7 +201,7 @@ class Finder:
                 else:
                     self._searched += 1
 
-        with contextlib.closing(self._files(start, is_folder=True)) as nodes:
+        with contextlib.closing(self._files(start, in_folder=True)) as nodes:
             self._skip_searched(nodes)
             for node in start.space.files.prefetch(kept(nodes)):
                 yield start.space, node
@@ -211,10 +214,10 @@ class Finder:
         if not isinstance(error, NotFoundError):  # What has gone meanwhile holds no match.
             self._skip(space, key, error)
 
-    def _files(self, start: _Start, is_folder: bool) -> Generator[Node, None, None]:
+    def _files(self, start: Start, in_folder: bool) -> Generator[Node, None, None]:
         """The files that match the pattern, in order."""
         space = start.space
-        is_one_file = not is_folder
+        is_one_file = not in_folder
         top = start.key.rpartition("/")[0] if is_one_file else start.key
         # Only mounts have ignore rules and protected places, and a file that is named is searched in spite of them.
         mount = None if is_one_file else space.mount
@@ -238,9 +241,9 @@ class Finder:
             return chosen
 
         if mount and mount.protects(top):
-            return
+            return (node for node in ())
         rules = search_rules(mount)
-        yield from walk_files(space.files, top, rules, select=select, on_error=functools.partial(self._skip, space))
+        return walk_files(space.files, top, rules, select=select, on_error=functools.partial(self._skip, space))
 
     def _skip(self, space: Space, key: str, error: StorageError) -> None:
         path = space.files.show(key)
@@ -263,7 +266,8 @@ class _FileSearcher:
         head = node.head(BLOCK)
         is_whole = len(head) < BLOCK
         needs_no_decoding = is_whole and self._encoding is None and is_plain(head) and head.find(b"\r") < 0
-        if needs_no_decoding and not self._search(head, 0, len(head)) and not self._renders(head, node.name):
+        is_rendered = self._rendered and source_format_of(head, extension(node.name)) is not None
+        if needs_no_decoding and not is_rendered and not self._search(head, 0, len(head)):
             return None
         return io.BytesIO(head) if is_whole else node.open()
 
@@ -278,9 +282,6 @@ class _FileSearcher:
             return 0
         with self.matches(space, node, stream) as (_, found):
             return sum(1 for _ in itertools.islice(found, most))
-
-    def _renders(self, head: bytes, name: str) -> bool:
-        return self._rendered and source_format_of(head, extension(name)) is not None
 
 
 class _GrepPage:
@@ -298,10 +299,7 @@ class _GrepPage:
     def found(self) -> int:
         return self._passed_over + len(self.matches)
 
-    def search_file(self, space: Space, node: Node) -> None:
-        stream = self._searcher.open_unless_no_match(node)
-        if stream is None:
-            return
+    def search_file(self, space: Space, node: Node, stream: IO[bytes]) -> None:
         with self._searcher.matches(space, node, stream) as (text, found):
             self._passed_over += sum(1 for _ in itertools.islice(found, self._offset - self._passed_over))
             first = len(self.matches)
@@ -313,7 +311,7 @@ class _GrepPage:
             self.matches[first:] = with_sections(self.matches[first:], text.sections())
 
 
-def _is_folder(start: _Start) -> bool:
+def is_folder(start: Start) -> bool:
     """Raises if nothing may be read there."""
     space = start.space
     space.check_readable(start.key)
@@ -322,7 +320,7 @@ def _is_folder(start: _Start) -> bool:
     return entry.kind == "folder"
 
 
-def _starts(routes: Routes, path: VirtualPath, pattern: str) -> Iterator[_Start]:
+def search_starts(routes: Routes, path: VirtualPath, pattern: str) -> Iterator[Start]:
     """Where to walk, for a pattern that is relative to `path` or that begins with the name of a space."""
     positions = globs.parse_glob(pattern)
     place = routes.find(path)  # None for the root, which holds every space.
@@ -332,19 +330,19 @@ def _starts(routes: Routes, path: VirtualPath, pattern: str) -> Iterator[_Start]
     if place is None:
         for space, inside in _positions_by_space(routes, positions, is_absolute).items():
             if inside:
-                yield _Start(space, "", inside)
+                yield Start(space, "", inside)
         return
 
     space, key = place
     space_names = {fold(each.name) for each in routes.spaces}
     if not is_absolute or not any(fold(first) in space_names for first, *_ in positions):
-        yield _Start(space, key, positions)
+        yield Start(space, key, positions)
         return
     inside = _positions_by_space(routes, positions, is_absolute).get(space, frozenset())
     for name in key.split("/") if key else ():
         inside = globs.enter(inside, name)
     if inside:
-        yield _Start(space, key, inside)
+        yield Start(space, key, inside)
 
 
 def _positions_by_space(routes: Routes, positions: globs.Positions, is_absolute: bool) -> dict[Space, globs.Positions]:

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 from collections.abc import Callable, Generator
 from typing import IO
 
@@ -16,7 +15,6 @@ from echo_storage.text.needs import Needs
 from echo_storage.units import MB
 from echo_storage.volume import Entry, LocalVolume, Node
 from echo_storage.volume.failures import Translated
-from echo_storage.volume.folder import kind_of, row_of
 from echo_storage.volume.nodes import LocalNode
 
 # Signing a file takes several times as long as searching it, so on a disk each grep does only a part of the work,
@@ -32,9 +30,10 @@ class Sieve:
         self._space = space
         self._needs = needs
         self._index = GrepIndex.of(space)
+        self._signed: set[str] = set()  # Candidates that need not be looked at for signing.
         self._all_files: Inventory | None = None
         is_local = space.mount is not None or space.config.storage.url is None
-        self.signer = Signer(
+        self._signer = Signer(
             space,
             self._index,
             budget=LOCAL_BUDGET if is_local else math.inf,
@@ -44,6 +43,12 @@ class Sieve:
     @property
     def has_index(self) -> bool:
         return self._index.exists
+
+    def learn(self, node: Node) -> bool:
+        """Index a file that has been searched, if it needs that. False once this search has done its share."""
+        if node.key not in self._signed:
+            self._signer.sign(node)
+        return self._signer.is_willing
 
     def test(self) -> Callable[[Node], Node | None]:
         """A function that gives what to read for a file of a walk, or None if the file cannot match."""
@@ -74,11 +79,12 @@ class Sieve:
         with self._index.lock:
             keys = set(self._index.unsigned(inventory))
             may_match = self._index.may_match(self._needs)
+        self._signed = may_match - keys
         for key in may_match:
             folder, _, name = key.rpartition("/")
             if name in inventory.folders.get(folder, ()):
                 keys.add(key)
-        return self._nodes(sorted(keys), on_error)
+        return self._nodes(inventory, sorted(keys), on_error)
 
     def close(self) -> None:
         index = self._index
@@ -90,7 +96,9 @@ class Sieve:
             index.save(self._space)
         keep_within_cap(self._space)
 
-    def _nodes(self, keys: list[str], on_error: Callable[[str, StorageError], object]) -> Generator[Node, None, None]:
+    def _nodes(
+        self, inventory: Inventory, keys: list[str], on_error: Callable[[str, StorageError], object]
+    ) -> Generator[Node, None, None]:
         volume = self._space.files
         assert isinstance(volume, LocalVolume)
         for parent, siblings in itertools.groupby(keys, lambda key: key.rpartition("/")[0]):
@@ -103,18 +111,16 @@ class Sieve:
             with folder:
                 for key in siblings:
                     name = key.rpartition("/")[2]
-                    try:
-                        with Translated(volume, key):
-                            status = folder.status(name)
-                    except StorageError as error:
-                        on_error(key, error)
-                        continue
-                    if status and kind_of(status) != "folder":
-                        yield self._unless_refused(LocalNode(volume, folder, key, name, kind_of(status)), status)
-
-    def _unless_refused(self, node: LocalNode, status: os.stat_result) -> Node:
-        entry = self._index.entry(node.key, row_of(node.name, status))
-        return _Refused(self._space, node, entry.refusal) if entry and entry.refusal else node
+                    node = LocalNode(volume, folder, key, name, "file")
+                    version = inventory.folders[parent][name]
+                    if version is None:  # It may be a link or a special file.
+                        try:
+                            node.kind = node.stat().kind
+                        except StorageError as error:
+                            on_error(key, error)
+                            continue
+                    entry = self._index.entry(key, version)
+                    yield _Refused(self._space, node, entry.refusal) if entry and entry.refusal else node
 
 
 class _Refused(Node):
