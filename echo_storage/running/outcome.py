@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from echo_storage.errors import StorageError
+from echo_storage.errors import ConflictError, StorageError, listed
 from echo_storage.running.caps import Cap
 from echo_storage.spaces import FileCard, FileInfo, SpaceRouter
 from echo_storage.spaces.states import State, is_file
@@ -43,7 +43,7 @@ class Outcome:
 
     def problems(self) -> list[str]:
         """A line for each thing that went otherwise than the command's own output suggests."""
-        lines = [str(self.error)] if self.error else []
+        lines = [_explained(self.error)] if self.error else []
         named = list(self.skipped.items())[:_MAX_SKIPPED_NAMED]
         lines += [f"Not kept: {path}. {reason}" for path, reason in named]
         if more := len(self.skipped) - len(named):
@@ -52,6 +52,16 @@ class Outcome:
 
     def cards(self, files: SpaceRouter) -> list[FileCard]:
         return [_card(files, file) for file in self.written[:_MAX_CARDS]]
+
+
+def _explained(error: StorageError) -> str:
+    """A commit's advice on a conflict is for the host. A model can neither force one nor pick paths."""
+    if isinstance(error, ConflictError) and error.paths and error.draft:
+        return (
+            f"Another writer changed {listed(error.paths)} while the command ran, so no file was changed. "
+            f"Look again, and then repeat the command. Its work is kept in the draft {error.draft}."
+        )
+    return str(error)
 
 
 def _card(files: SpaceRouter, file: Written) -> FileCard:

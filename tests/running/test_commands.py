@@ -76,6 +76,7 @@ def test_in_a_recording_and_a_draft(files):
         ("echo ours > d/b", lambda files: files.write("d/b", "theirs")),
         ("sed -i s/a/ours/ d/a", lambda files: files.delete("d/a")),
         ("echo ours >> d/a", lambda files: files.move("d", "moved")),
+        ("echo ours >> d/a", lambda files: files.move("d/a", "moved")),
         ("mkdir moved; echo ours > moved/a", lambda files: files.move("d", "moved")),
     ],
 )
@@ -86,6 +87,7 @@ def test_another_writers_change_is_never_lost(files, monkeypatch, command, rival
     result = execute(files, f"echo done; echo work > work.txt; {command}")
     assert result.code == "conflict"
     assert "done" in result.text
+    assert "while the command ran" in result.text
     assert contents(files, "/Workspace") == left
     [draft] = files.change_sets()
     assert draft.name in result.text
@@ -98,6 +100,29 @@ def test_a_change_to_other_files_is_no_conflict(files, monkeypatch):
     after_the_command(monkeypatch, lambda: files.write("d/theirs", "theirs"))
     output(files, "echo -n b >> d/a; touch d/new")
     assert contents(files, "/Workspace") == {"d": None, "d/a": b"ab", "d/new": b"", "d/theirs": b"theirs"}
+
+
+@disk_only
+def test_a_rename_is_no_conflict(files, monkeypatch):
+    for name in "abcd":
+        files.write(name, name)
+    output(files, "mv a renamed; mkdir new; mv b new; echo -n + >> new/b; ln c linked")
+    after_the_command(monkeypatch, lambda: files.write("theirs", "theirs"))
+    output(files, "mv d beside")
+    expected = {"renamed": b"a", "new": None, "new/b": b"b+", "c": b"c", "linked": b"c", "beside": b"d"}
+    assert contents(files, "/Workspace") == expected | {"theirs": b"theirs"}
+
+
+@pytest.mark.parametrize("sandbox", [es.Sandbox, copying_sandbox], ids=["overlay", "copy"])
+def test_a_file_that_is_moved_to_where_it_cannot_be_kept_stays(on_disk, project, sandbox):
+    kept = {"large": "x" * 2000, "folder/a": "a", "b": "b"}
+    plant(project, {**kept, "unwanted": "c"})
+    files = es.SpaceRouter(
+        on_disk(spaces={"max_file_mb": 0.001}), user="u", spaces=[es.AgentSpace(directory=project), es.PersonalSpace()]
+    )
+    result = execute(files, r"mv large renamed; mv folder $'bad\xff'; mv b '/User/a\b'; rm unwanted", sandbox())
+    assert "Not kept: /Workspace/large. It was moved" in result.text
+    assert {path: files.read_text(path) for path in files.glob("*")} == {f"/Workspace/{k}": v for k, v in kept.items()}
 
 
 def test_a_second_command_fetches_only_what_has_changed_in_the_bucket(s3, on_disk, tmp_path):

@@ -1,9 +1,10 @@
 """Working out what a program changed in a stage, and which of that can be brought back."""
 
+import contextlib
 import functools
 import hashlib
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import attrs
 
@@ -23,7 +24,7 @@ _REFUSALS = (AccessDeniedError, InvalidPathError, LimitError)
 
 
 class Changes:
-    """Making one looks at names and sizes only. `offers` then reads the files.
+    """Making one looks at names and sizes only. `writes` and `removals` then read the files.
 
     Attributes:
         skipped: By key, why a change stays behind. A folder stands for all that is in it.
@@ -43,9 +44,21 @@ class Changes:
                 self._touched[key] = status
         self.size = sum(room_for(status.size) for key, status in self._touched.items() if not self._is_as_placed(key))
 
-    def offers(self) -> list[Offer]:
-        offers = [*self._writes(), *self._removals()]
-        return sorted(offers, key=lambda offer: offer.key)
+    def leaves_behind(self, state: State) -> bool:
+        """Whether a skipped file has this content. Ask only after `writes`, which may skip more."""
+        for key in self._skipped_by_size.get(state.size, ()):
+            with contextlib.suppress(*_REFUSALS):
+                if self._state(key, self._found[key]).sha256 == state.sha256:
+                    return True
+        return False
+
+    @functools.cached_property
+    def _skipped_by_size(self) -> dict[int, list[str]]:
+        by_size: dict[int, list[str]] = {}
+        for key, status in self._found.items():
+            if status.is_file and status.size and self._is_skipped(key):
+                by_size.setdefault(status.size, []).append(key)
+        return by_size
 
     def _scan(self) -> dict[str, Status]:
         try:
@@ -74,7 +87,7 @@ class Changes:
             return False
         return True
 
-    def _writes(self) -> Iterator[Offer]:
+    def writes(self) -> Iterator[Offer]:
         stage = self._stage
         for key, status in self._touched.items():
             if self._is_skipped(key):
@@ -96,7 +109,8 @@ class Changes:
             open_new = functools.partial(stage.volume.open, key) if is_file(new) else None
             yield Offer(self._space, key, base, new, open_new)
 
-    def _removals(self) -> Iterator[Offer]:
+    def removals(self, is_left_behind: Callable[[State], bool]) -> Iterator[Offer]:
+        """A move is a write and a removal. If the write is left behind, the removal must be too."""
         removed: set[str] = set()
         gone = sorted(self._stage.gone(self._found))
         allowed = [key for key in gone if not self._is_skipped(key) and self._passes(key, None)]
@@ -106,6 +120,9 @@ class Changes:
                 continue
             if base == FOLDER and not self._holds_only(key, removed):
                 continue  # It holds something that was not checked out, or that stays.
+            if is_file(base) and is_left_behind(base):
+                self.skipped[key] = "It was moved to a place that is not kept, so it stays where it was."
+                continue
             removed.add(key)
             yield Offer(self._space, key, base, None)
 

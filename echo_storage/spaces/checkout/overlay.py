@@ -24,6 +24,7 @@ from echo_storage.walking import Status
 
 _OPAQUE = "user.overlay.opaque"
 _COPIED_UP = "user.overlay.origin"
+_CLOCK_TICK_NS = 20_000_000  # A file's time may lag behind the clock by this much.
 
 
 class NoOverlayError(Exception):
@@ -50,8 +51,8 @@ class Overlay(Stage):
         if self._is_covered(key):
             return None
         state = self._past.state(key)
-        if state is None and self.path(key).is_file() and self._attribute(key, _COPIED_UP) is not None:
-            return UNKNOWN  # The program opened a file that has been moved away since.
+        if state is None and self._is_edited_live_file(key) and self._past.may_have_been_moved_away(key):
+            return UNKNOWN
         return state
 
     def gone(self, found: Mapping[str, Status]) -> Iterable[str]:
@@ -67,6 +68,13 @@ class Overlay(Stage):
     @functools.cached_property
     def _past(self) -> Past:
         return Past(self.space, self._lower, self.started_ns)
+
+    def _is_edited_live_file(self, key: str) -> bool:
+        """The kernel marks a file that it copies up, but not with the name that it had. A rename copies one up too."""
+        if self._attribute(key, _COPIED_UP) is None:
+            return False
+        status = self.path(key).lstat()
+        return stat.S_ISREG(status.st_mode) and status.st_mtime_ns >= self.started_ns - _CLOCK_TICK_NS
 
     def _place_drafted(self, key: str) -> None:
         files = self.space.files

@@ -46,11 +46,21 @@ class Past:
             return UNKNOWN
         return state._replace(mode=status.mode & 0o777 if self._space.mount else None)
 
+    def may_have_been_moved_away(self, key: str) -> bool:
+        """Of a key at which nothing is now. A move leaves no version behind, only a change in a folder."""
+        above = filter(self._folder_status, folders_above(key))
+        return self._changed_folder(key) is not None or any(map(self._was_moved_here, above))
+
     def _was_removed(self, key: str) -> bool:
+        folder = self._changed_folder(key)
+        return folder is not None and self._path(key) in self._replaced_below(folder)
+
+    def _changed_folder(self, key: str) -> str | None:
+        """The nearest folder that exists above a key, if its entries have changed since the start."""
         for folder in (*folders_above(key), ""):
             if status := self._folder_status(folder):
-                return not is_settled(status, self._started_ns) and self._path(key) in self._replaced_below(folder)
-        return False
+                return None if is_settled(status, self._started_ns) else folder
+        return None
 
     def _was_moved_here(self, folder: str) -> bool:
         """A move leaves the times of what is inside alone. Of the folder's own, it sets only the change time."""
