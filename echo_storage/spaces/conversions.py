@@ -10,6 +10,7 @@ from typing import IO
 
 from echo_storage.errors import BusyError, NotFoundError, StorageError
 from echo_storage.retention import Candidate, evict
+from echo_storage.spaces.keys import name_of
 from echo_storage.text.documents import Refusal, converting
 from echo_storage.text.documents.converted import is_whole
 from echo_storage.text.documents.formats import READER_VERSION, SOURCES, Format
@@ -155,5 +156,5 @@ def candidates(volume: Volume, folder: str) -> list[Candidate]:
     return [
         Candidate(each.key, each.size, each.modified)
         for each in entries
-        if each.kind == "file" and KEY.fullmatch(each.key.rpartition("/")[2])
+        if each.kind == "file" and KEY.fullmatch(name_of(each.key))
     ]

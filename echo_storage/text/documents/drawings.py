@@ -4,7 +4,7 @@ import collections
 from collections.abc import Iterator
 from datetime import date, timedelta
 
-from echo_storage.text.documents import marks
+from echo_storage.text.documents import marks, number_formats
 from echo_storage.text.documents.flow import grids
 from echo_storage.text.documents.flow.equations import office_math
 from echo_storage.text.documents.flow.lists import SlideCounter
@@ -136,17 +136,20 @@ def _points(holder: Element) -> list[str]:
     if holder is None:
         return []
     is_numeric = holder.find(".//{*}numCache") is not None or name_of(holder) == "numDim"
-    is_date = is_numeric and name_of(holder) == "cat" and "yy" in holder.findtext(".//{*}formatCode", "").lower()
+    number_format = holder.findtext(".//{*}formatCode", "")
+    is_date = is_numeric and name_of(holder) == "cat" and "yy" in number_format.lower()
     by_index: dict[int, list[str]] = collections.defaultdict(list)
     for point in holder.iter("{*}pt"):
         text = point.findtext("{*}v", point.text or "")
-        by_index[integer(point.get("idx"))].insert(0, _number(text, is_date=is_date) if is_numeric else text)
+        if is_numeric:
+            text = _number(text, point.get("formatCode", number_format), is_date=is_date)
+        by_index[integer(point.get("idx"))].insert(0, text)
     return [" / ".join(by_index.get(index, ())) for index in range(min(max(by_index, default=-1) + 1, _MOST_POINTS))]
 
 
-def _number(text: str, *, is_date: bool) -> str:
+def _number(text: str, number_format: str, *, is_date: bool) -> str:
     try:
-        return str(_DAY_ZERO + timedelta(float(text))) if is_date else f"{float(text):.15g}"
+        return str(_DAY_ZERO + timedelta(float(text))) if is_date else number_formats.shown(float(text), number_format)
     except (ValueError, OverflowError):
         return text
 

@@ -29,6 +29,7 @@ _LIST_STYLES = {
     **dict.fromkeys(("cjk-ideographic", "simp-chinese-informal", "trad-chinese-informal"), "chineseCounting"),
     "none": "none",
 }
+_HIDING = frozenset((("display", "none"), ("visibility", "hidden"), ("visibility", "collapse"), ("opacity", "0")))
 _SPACE = re.compile(r"[ \t\r\n\f]+")
 _ADDRESS = re.compile(r"(?!javascript:|data:|cid:)[a-z][a-z0-9+.-]*:", re.IGNORECASE)
 _DECLARED = re.compile(rb"""(?:<\?xml[^>]*encoding|<meta[^>]*charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
@@ -145,11 +146,12 @@ class _Page:
         decoration = style.get("text-decoration", "") + style.get("text-decoration-line", "")
         if element.tag in ("s", "strike", "del") or "line-through" in decoration:
             look = look._replace(struck=True)
-        if "hidden" in element.attrib or style.get("display") == "none" or style.get("visibility") == "hidden":
+        if "hidden" in element.attrib or not _HIDING.isdisjoint(style.items()):
             look = look._replace(hidden=True)
         if element.tag == "sup" or style.get("vertical-align") == "super":
             look = look._replace(raised=True)
-        if element.tag == "a" and _ADDRESS.match(address := element.get("href", "").strip()):
+        address = element.get("href", "").strip()
+        if element.tag == "a" and _ADDRESS.match(address):
             look = look._replace(address=address)
         return look
 
@@ -169,6 +171,8 @@ class _Page:
                 self._line.add(check_box("checked" in element.attrib), look)
             case "input" if element.get("type") != "hidden":
                 self._line.add(element.get("value", ""), look)
+            case "select":
+                self._line.add(", ".join(_chosen(element)), look)
             case "math":
                 self._line.add(mathml(element), look)
             case "ruby":
@@ -205,14 +209,15 @@ class _Page:
     def _list(self, element: Element, look: Look) -> None:
         self._end_line()
         style = _LIST_STYLES.get(self._style(element).get("list-style-type") or element.get("type"), "decimal")
-        number = integer(element.get("start"), 1)
+        step = -1 if "reversed" in element.attrib else 1
+        number = integer(element.get("start"), 1 if step > 0 else len(element.findall("li")))
         self._text(element.text, look)
         for item in element:
             if item.tag == "li":
                 self._end_line()
                 number = integer(item.get("value"), number)
                 self._label = BULLET if element.tag == "ul" or style == "none" else f"{numeral(number, style)}."
-                number += 1
+                number += step
             self._element(item, look)
             self._label = ""
             self._text(item.tail, look)
@@ -229,6 +234,13 @@ class _Page:
         for cell in row.iter("td", "th"):
             text = flattened(_Page(self._rules).read(cell, self._look(cell, look)))
             yield grids.Cell(text, width=integer(cell.get("colspan"), 1), height=integer(cell.get("rowspan"), 1))
+
+
+def _chosen(select: Element) -> list[str]:
+    """What a drop-down list shows: the options that are selected, or else its first."""
+    options = list(select.iter("option"))
+    selected = [option for option in options if "selected" in option.attrib]
+    return [" ".join("".join(option.itertext()).split()) for option in selected or options[:1]]
 
 
 def _holds_data(table: Element) -> bool:

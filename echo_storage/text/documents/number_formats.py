@@ -13,6 +13,7 @@ _DIGITS = ("0", "#", "?", "general", "g/通用格式")
 _NOT_LITERAL = frozenset(",.%/@") | {"e+", "e-"}
 _DATE_LETTERS = frozenset("ymdhs")
 _NO_MEANING = " \u00a0()+-"
+_NO_SIGNS = str.maketrans("", "", "()+-")
 
 
 class _Reading(NamedTuple):
@@ -44,6 +45,8 @@ def is_telling(number_format: str) -> bool:
 def shown(value: float, number_format: str, plain_text: str | None = None) -> str:
     """Such as 7.5%, ¥1200 or 000421. A caller who has the `plain` text saves making it again."""
     prefix, suffix, percent, template = _reading(number_format)
+    if value <= 0 and (below_zero := _other_reading_below_zero(number_format)):
+        return _with_other_words(value, below_zero) if value else "0"
     if value < 0:
         return "-" + shown(-value, number_format)
     if percent:
@@ -52,6 +55,12 @@ def shown(value: float, number_format: str, plain_text: str | None = None) -> st
     if template and digits.isdigit():
         digits = _filled(template, digits)
     return f"{prefix}{digits}{suffix}"
+
+
+def _with_other_words(value: float, reading: _Reading) -> str:
+    """Such as 亏损-5 or -5 Dr. The sign stays, though the format hides it, since it counts in a sum."""
+    digits = f"{value * 100:.15g}" if reading.percent else plain(float(value))
+    return f"{reading.prefix}{digits}{reading.suffix}"
 
 
 def _filled(template: str, digits: str) -> str:
@@ -64,9 +73,37 @@ def _filled(template: str, digits: str) -> str:
 @functools.cache
 def _reading(number_format: str) -> _Reading:
     """Of the format's first section, which is for numbers above zero."""
-    tokens = _TOKEN.findall(number_format)
-    if ";" in tokens:
-        tokens = tokens[: tokens.index(";")]
+    above_zero, *_ = _sections(number_format)
+    return _section_reading(above_zero)
+
+
+@functools.cache
+def _other_reading_below_zero(number_format: str) -> _Reading | None:
+    """Of the second section, if it has words of its own, as in `0" Cr";0" Dr"`."""
+    above_zero, below_zero, *_ = [*_sections(number_format), []]
+    if not any(token.lower() in _DIGITS for token in below_zero):
+        return None
+    reading = _section_reading(below_zero)
+    if _words(reading) == _words(_section_reading(above_zero)):
+        return None
+    return reading._replace(prefix=reading.prefix.translate(_NO_SIGNS), suffix=reading.suffix.translate(_NO_SIGNS))
+
+
+def _words(reading: _Reading) -> list[str]:
+    return [char for char in reading.prefix + reading.suffix if char not in _NO_MEANING]
+
+
+def _sections(number_format: str) -> list[list[str]]:
+    sections: list[list[str]] = [[]]
+    for token in _TOKEN.findall(number_format):
+        if token == ";":
+            sections.append([])
+        else:
+            sections[-1].append(token)
+    return sections
+
+
+def _section_reading(tokens: list[str]) -> _Reading:
     places = [index for index, token in enumerate(tokens) if token.lower() in _DIGITS]
     has_condition = any(token.startswith(("[<", "[>", "[=")) for token in tokens)
     if not places or has_condition or any(token.lower() in _DATE_LETTERS for token in tokens):

@@ -23,6 +23,8 @@ _LINK = "{http://www.w3.org/1999/xlink}href"
 _SPELLED = {"tab": "\t", "line-break": "\n"}
 _RAISED = re.compile(r"super|[1-9]")
 _LINK_FORMULA = re.compile(r'=HYPERLINK\("([^"#][^"]*)"[;)]')
+_BY_SIGN = re.compile(r"value\(\) ?[<>=]+ ?0")
+_ON_A_CONDITION = "[=]"
 _MOST_DIGITS = 30
 
 
@@ -64,11 +66,10 @@ class _Styles:
         return self._styles.get(name, PLAIN)
 
     def add(self, root: Element) -> None:
-        for each in root.iter(*(f"{_NUMBER}{kind}-style" for kind in ("number", "percentage", "currency"))):
-            # Such a style is for numbers below zero, and names another for those above.
-            above_zero = each.find(_STYLE + "map")
-            named = None if above_zero is None else self._formats.get(above_zero.get(_STYLE + "apply-style-name"))
-            self._formats[each.get(_STYLE + "name")] = named or "".join(_format_codes(each))
+        for each in root.iter(*(f"{_NUMBER}{kind}-style" for kind in ("number", "percentage", "currency", "text"))):
+            # A format's last section is the style itself, which names a style for each of the earlier ones.
+            earlier = map(self._section, each.iterfind(_STYLE + "map"))
+            self._formats[each.get(_STYLE + "name")] = ";".join([*earlier, "".join(_format_codes(each))])
         for each in root.iter(_STYLE + "style"):
             style = self[each.get(_STYLE + "parent-style-name")]
             for font in each.iterfind(_STYLE + "text-properties"):
@@ -79,6 +80,10 @@ class _Styles:
             if (code := self._formats.get(each.get(_STYLE + "data-style-name"))) is not None:
                 style = style._replace(number_format=number_formats.telling(code))
             self._styles[each.get(_STYLE + "name")] = style
+
+    def _section(self, mapping: Element) -> str:
+        code, _, _ = self._formats.get(mapping.get(_STYLE + "apply-style-name"), "").partition(";")
+        return code if _BY_SIGN.fullmatch(mapping.get(_STYLE + "condition", "")) else _ON_A_CONDITION + code
 
 
 def _format_codes(style: Element) -> Iterator[str]:
@@ -91,7 +96,7 @@ def _format_codes(style: Element) -> Iterator[str]:
             yield "0," if is_scaled else "0" * digits
         elif "%" in text and name_of(style) == "percentage-style":
             yield "%"
-        elif name_of(each) in ("text", "currency-symbol"):
+        elif text and name_of(each) in ("text", "currency-symbol"):
             yield f'"{text}"'
 
 

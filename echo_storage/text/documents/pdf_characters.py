@@ -7,19 +7,21 @@ import functools
 import itertools
 import math
 import operator
+import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 from pypdfium2 import raw
 
-from echo_storage.text.documents.pdf_geometry import Box, is_struck_at, separator
+from echo_storage.text.documents.pdf_geometry import Box, is_struck_at, may_be_raised, separator
 
 Marker = Callable[[str], str]
 
 _LARGEST_TYPE = 100  # In points.
 _ANGLES_SAMPLED = 40
 _LINE_END_HYPHENS = "\x02\ufffe"
+_EXPONENT = re.compile(r"[-+−]?\d")
 
 
 class Characters:
@@ -56,6 +58,8 @@ class Characters:
 
     def text(self) -> str:
         repairs = self._repairs(self._boxes if self._turned else self._after_lone_gaps())
+        if not self._turned:
+            repairs |= self._exponents()
         if not (self._turned or repairs or self._markers or self._before):
             return str(self._text_page.get_text_bounded())  # It would run turned lines together.
         pieces = []
@@ -133,13 +137,57 @@ class Characters:
 
     def _after_lone_gaps(self) -> Iterator[int]:
         """The first character of each run that is far from the run before, if either is one character wide."""
-        count = self._text_page.count_rects()
-        runs = (Box(*self._text_page.get_rect(index)) for index in range(count))
-        for first, second in itertools.pairwise(runs):
+        for first, second in itertools.pairwise(self._runs):
             size = max(first.height, second.height)
             is_near = abs(second.left - first.right) < size and abs(second.y - first.y) < size
             if not is_near and min(first.width, second.width) < 1.5 * size:
                 yield raw.FPDFText_GetCharIndexAtPos(self._handle, second.left, second.y, 1, second.height)
+
+    def _exponents(self) -> dict[int, str]:
+        """Repairs that keep raised digits apart from what they follow, so that 10^6 does not read as 106."""
+        repairs = {}
+        for base, run in itertools.pairwise(self._runs):
+            if not may_be_raised(base, run):
+                continue
+            start = raw.FPDFText_GetCharIndexAtPos(self._handle, run.left + 0.1, run.y, 1, run.height)
+            before = self._skip_generated(start - 1, step=-1)
+            if before < 0 or not self._is_raised(start, over=before):
+                continue
+            end = start + 1
+            while end < self._count and self._is_raised(end, over=before):
+                end += 1
+            if not _EXPONENT.match(self.words(range(start, end))):
+                continue
+            repairs.update(dict.fromkeys(range(before + 1, start), ""))
+            repairs[start] = "^" + self._character(start)
+            # PDFium may take the step back down for the start of a line.
+            after = self._skip_generated(end, step=1)
+            if end < after < self._count and self._is_level(after, before):
+                is_apart = self._box(after).left - self._box(end - 1).right > self._box(after).height / 8
+                repairs.update(dict.fromkeys(range(end, after), ""))
+                repairs[end] = " " if is_apart else ""
+        return repairs
+
+    def _skip_generated(self, index: int, *, step: int) -> int:
+        """Go past the spaces and line ends that PDFium has added."""
+        while 0 <= index < self._count and raw.FPDFText_IsGenerated(self._handle, index):
+            index += step
+        return index
+
+    def _is_raised(self, index: int, *, over: int) -> bool:
+        if raw.FPDFText_IsGenerated(self._handle, index) or self._character(over).isspace():
+            return False
+        height = self._box(over).height
+        rise = self._baseline(index) - self._baseline(over)
+        return self._box(index).height < 0.9 * height and 0.15 * height < rise < 0.7 * height
+
+    def _is_level(self, index: int, other: int) -> bool:
+        return abs(self._baseline(index) - self._baseline(other)) < self._box(other).height / 10
+
+    def _baseline(self, index: int) -> float:
+        height = ctypes.c_double()
+        raw.FPDFText_GetCharOrigin(self._handle, index, ctypes.c_double(), height)
+        return height.value
 
     def _repairs(self, suspects: Iterable[int]) -> dict[int, str]:
         """By index, what should stand in place of a character, where one of these is set apart wrongly."""
@@ -183,6 +231,11 @@ class Characters:
         sides = raw.FS_RECTF()
         raw.FPDFText_GetLooseCharBox(self._handle, index, sides)
         return Box(sides.left, sides.bottom, sides.right, sides.top)
+
+    @functools.cached_property
+    def _runs(self) -> list[Box]:
+        """Around the ink of each stretch of text that was drawn at once."""
+        return [Box(*self._text_page.get_rect(index)) for index in range(self._text_page.count_rects())]
 
     @functools.cached_property
     def _characters(self) -> list[str]:

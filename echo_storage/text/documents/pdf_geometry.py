@@ -55,6 +55,12 @@ def is_struck_at(character: Box, height: float) -> bool:
     return 0.28 * character.height <= height - character.bottom <= 0.68 * character.height
 
 
+def may_be_raised(base: Box, run: Box) -> bool:
+    """A quick test, on the ink of two runs, that clears nearly all which simply follow one another."""
+    is_next = -run.height < run.left - base.right < base.height / 2
+    return is_next and base.bottom + base.height / 4 < run.bottom < base.top + run.height
+
+
 def separator(first: Box, second: Box, given: str, *, are_ascii: bool) -> str:
     """What belongs between two upright characters that follow one another. `given` is what PDFium put there.
 

@@ -63,6 +63,20 @@ def test_rows_stay_apart_and_in_order_however_the_page_and_its_text_are_turned(t
     assert read("".join(cells), page=f"/Rotate {rotation}").split("\n") == rows
 
 
+@pytest.mark.parametrize(
+    ("size", "rise", "small", "rest", "expected"),
+    [
+        (6, 4, "6", " cells", "About 10^6 cells"),
+        (7, 3.3, "-12", ".", "About 10^-12."),
+        (6, 4, "th", " place", "About 10th place"),
+        (6, 0, "6", " cells", "About 106 cells"),
+    ],
+)
+def test_raised_digits_do_not_join_the_number_before_them(size, rise, small, rest, expected):
+    line = f"BT /F 10 Tf 100 700 Td (About 10) Tj /F {size} Tf {rise} Ts ({small}) Tj /F 10 Tf 0 Ts ({rest}) Tj ET\n"
+    assert read(line + at(100, 688, "7 more")) == f"{expected}\n7 more"
+
+
 def test_single_digits_below_one_another_are_not_one_number():
     assert read("".join(at(100, 700 - 12 * row, digit) for row, digit in enumerate("471"))) == "4\n7\n1"
 

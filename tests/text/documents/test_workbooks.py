@@ -182,6 +182,22 @@ def test_an_ods_has_comments_links_and_text_boxes_too():
     ]
 
 
+def test_an_ods_format_has_a_section_for_each_sign():
+    def section(name, word):
+        inside = f"<number:text>{word}</number:text><number:number/>"
+        return f'<number:number-style style:name="{name}">{inside}</number:number-style>'
+
+    styles = section("gain", "盈利") + section("loss", "亏损")
+    styles += (
+        '<number:text-style style:name="all"><number:text-content/>'
+        '<style:map style:condition="value()&gt;0" style:apply-style-name="gain"/>'
+        '<style:map style:condition="value()&lt;0" style:apply-style-name="loss"/></number:text-style>'
+        '<style:style style:name="s" style:data-style-name="all"/>'
+    )
+    row = ods_row(*(ods_cell(value, 'table:style-name="s"') for value in (5, -3)))
+    assert lines(documents.ods(row, styles)) == ["盈利5\t亏损-3"]
+
+
 def with_drawings():
     with xlsxwriter.Workbook(data := io.BytesIO(), {"in_memory": True}) as book:
         sheet = book.add_worksheet()

@@ -153,6 +153,8 @@ def test_a_chart_keeps_its_gaps_and_dates():
     chart = f"<c:chart><c:plotArea><c:barChart><c:ser>{series}</c:ser></c:barChart></c:plotArea></c:chart>"
     expected = "Chart: \n\t2024-01-01\t2024-01-02\n访客\t\t0.3\n"
     assert docx_text(paragraph('<c:chart r:id="chart"/>'), chart=chart) == expected
+    in_percent = chart.replace("General", "0.0%")
+    assert docx_text(paragraph('<c:chart r:id="chart"/>'), chart=in_percent) == expected.replace("0.3", "30%")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """Equations on one line, with brackets wherever the layout grouped something."""
 
+import itertools
+import re
+
 from echo_storage.text.documents import marks
 from echo_storage.text.documents.markup import Element, name_of
 
@@ -11,6 +14,7 @@ _MATHML = {
     **dict.fromkeys(("msub", "munder"), "{0}_({1})"),
     **dict.fromkeys(("msubsup", "munderover"), "{0}_({1})^({2})"),
 }
+_NO_LINE = re.compile(r"0(\.0*)?[a-z]*")
 _OFF = ("0", "false", "off", "noStrike")
 
 
@@ -98,8 +102,11 @@ def mathml(element: Element) -> str:
     if name in ("annotation", "annotation-xml", "mphantom"):
         return ""
     parts = [mathml(child) for child in element if name_of(child)]
-    if name in ("mi", "mtext") and len(word := (element.text or "").strip()) > 1 and element.getnext() is not None:
+    word = (element.text or "").strip()
+    if name in ("mi", "mtext") and len(word) > 1 and element.getnext() is not None:
         return f"{word} " if name_of(element.getparent()) in ("math", "mrow") else word  # As in "sin x".
+    if name == "mfrac" and _NO_LINE.fullmatch(element.get("linethickness", "")):
+        return " atop ".join(f"({part})" for part in parts)
     if name in _MATHML:
         first, second, third, *_ = [*parts, "", "", ""]
         return _MATHML[name].format(_grouped(first) if name == "msup" else first, second, third)
@@ -108,8 +115,22 @@ def mathml(element: Element) -> str:
             return f"√({''.join(parts)})"
         case "mfenced":
             return f"{element.get('open', '(')}{', '.join(parts)}{element.get('close', ')')}"
+        case "menclose" if "strike" in element.get("notation", ""):
+            return marks.struck("".join(parts))
+        case "mmultiscripts" if parts:
+            return _with_scripts([name_of(child) for child in element if name_of(child)], parts)
         case "mtable":
             return f"[{'; '.join(parts)}]"
         case "mtr":
             return ", ".join(parts)
-    return (element.text or "").strip() + "".join(parts)
+    return word + "".join(parts)
+
+
+def _with_scripts(names: list[str], parts: list[str]) -> str:
+    """A base, then its lower and upper scripts in turn, and after `mprescripts` those that stand before it."""
+
+    def scripts(texts: list[str]) -> str:
+        return "".join(f"{sign}({text})" for sign, text in zip(itertools.cycle("_^"), texts) if text)
+
+    divide = names.index("mprescripts") if "mprescripts" in names else len(names)
+    return scripts(parts[divide + 1 :]) + parts[0] + scripts(parts[1:divide])

@@ -63,7 +63,9 @@ def _continues(upper: list[_Placed], lower: list[_Placed]) -> bool:
     lower_columns = _columns(lower)
     if not 1 < len(upper_columns) == len(lower_columns) == len(_columns(upper + lower)):
         return False
-    added_by_column = lower_columns[0][0].added < upper_columns[1][0].added
+    lower_left, *_ = lower_columns
+    _, upper_right, *_ = upper_columns
+    added_by_column = lower_left[0].added < upper_right[0].added
     return added_by_column or _height(lower) >= 2 * _height(upper)
 
 
