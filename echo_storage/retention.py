@@ -29,6 +29,7 @@ class Candidate(NamedTuple):
     spared: bool = False  # It counts towards the cap, but only age can evict it.
     rank: int = 0  # At a cap, lower ranks go first. Age evicts any rank.
     holder: str = ""  # Whose it is. A cap takes from whoever holds most.
+    etag: str = ""  # As it was listed, for a removal that must see that it has not changed.
 
 
 Failures = Mapping[str, StorageError]  # By key.

@@ -19,6 +19,7 @@ from echo_storage.names import digest
 from echo_storage.records import checked, from_json, to_json
 from echo_storage.retention import Candidate, SweepReport, SweepReports, combine, evict
 from echo_storage.spaces.checkout.cleaning import sweep_staging
+from echo_storage.spaces.indexing.cleaning import sweep_indexes
 from echo_storage.spaces.kinds import Declared
 from echo_storage.spaces.sections import sweep_sections
 from echo_storage.spaces.sets.sweeping import SetsJob
@@ -230,6 +231,12 @@ def _jobs(layout: Layout, spaces: Mapping[str, list[Declared]], should_stop: Cal
             interval_hours=default_hours,
             rules=config.spaces,
             run=lambda now, dry_run: sweep_staging(layout, now, dry_run),
+        ),
+        _Job(
+            name="indexes",
+            interval_hours=default_hours,
+            rules=(bucket, config.spaces),
+            run=lambda now, dry_run: sweep_indexes(layout, now, dry_run),
         ),
         _Job(
             name="cache",

@@ -122,7 +122,9 @@ class RetentionJob(_FileJob):
     def take(self, volume: Volume, section: Section, entries: Iterator[Entry]) -> None:
         if self._is_in_a_bucket and not volume.is_remote:  # What the move to the bucket left on the disk is no space.
             return
-        files = (Candidate(each.key, each.size, each.modified) for each in entries if each.kind == "file")
+        files = (
+            Candidate(each.key, each.size, each.modified, etag=each.etag) for each in entries if each.kind == "file"
+        )
         self._eviction(volume).expire(files, self._cutoffs[_group_of(section)])
 
     def _remove(self, volume: Volume, batch: Sequence[Candidate]) -> Failures:
@@ -132,13 +134,21 @@ class RetentionJob(_FileJob):
 
 def _delete_if_unchanged(volume: Volume, file: Candidate) -> None:
     def unchanged(now_there: OpenFile | None, size: int) -> contextlib.nullcontext[None]:
-        if now_there is None or int(now_there.stat().modified) != int(file.modified):
+        if now_there is None or not _is_as_listed(now_there, file):
             raise ConflictError
         return contextlib.nullcontext()
 
     if not file.size and not volume.has_file(file.key):  # A console's marker for a folder is listed as an empty file.
         raise volume.missing(file.key)
     volume.delete(file.key, guard=unchanged)
+
+
+def _is_as_listed(now_there: OpenFile, listed: Candidate) -> bool:
+    entry = now_there.stat()
+    if not listed.etag:
+        return entry.modified == listed.modified and entry.size == listed.size
+    # A listing may give fractions of a second and an ETag without its quotes, where a look at the object does not.
+    return int(entry.modified) == int(listed.modified) and now_there.etag.strip('"') == listed.etag.strip('"')
 
 
 def _files_named(name: re.Pattern[str], section: Section, entries: Iterator[Entry]) -> Iterator[Candidate]:

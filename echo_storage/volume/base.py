@@ -34,6 +34,7 @@ class Entry(NamedTuple):
     kind: Kind
     size: int
     modified: float
+    etag: str = ""  # Only from the scan of a bucket, whose times are in whole seconds.
 
 
 class Node(ABC):

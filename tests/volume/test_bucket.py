@@ -92,6 +92,10 @@ def test_one_of_several_hosts_racing_to_create_wins(host):
 FOREIGN = ["notes.txt", "session-0123456789ab/notes.txt", "a.1700000000000000000-xyz", "0" * 32 + "/" + "0" * 16 + "/x"]
 
 
+def is_bookkeeping(key):
+    return key.endswith(("/format.json", "/clock.json", "/user.json"))
+
+
 @settings(max_examples=10)
 @given(
     st.sets(st.tuples(st.sampled_from(["spill", "artifacts", "spaces"]), st.sampled_from(FOREIGN)), max_size=3),
@@ -108,7 +112,7 @@ def test_two_sweeps_at_once_take_all_that_is_due_and_nothing_foreign(host, forei
     in_threads(lambda index: Sweeper(hosts[index]).run_once(days_on(40)), 2)
     left = {node.key for node in data.walk() if node.kind == "file"}
     assert planted <= left
-    assert sorted(key.rpartition("/")[2] for key in left - planted) == ["a", "format.json"] * bool(count)
+    assert sorted(key.rpartition("/")[2] for key in left - planted if not is_bookkeeping(key)) == ["a"] * bool(count)
 
 
 @pytest.mark.parametrize("fault", ["drop", 409, 500, 503])

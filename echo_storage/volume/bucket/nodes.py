@@ -52,12 +52,13 @@ class ObjectNode(Node):
 class OpenObject(OpenFile):
     """Reading it raises `Changed` if it is no longer there, and the write then starts again."""
 
-    __slots__ = ("_client", "_data", "_path", "key", "kind", "meta", "name")
+    __slots__ = ("_client", "_data", "_path", "etag", "key", "kind", "meta", "name")
 
     def __init__(self, client: Client, path: str, key: str, meta: Meta) -> None:
         self._client = client
         self._path = path
         self.meta = meta
+        self.etag = meta.etag
         self.key = key
         self.name = name_of(key)
         self.kind = "file"

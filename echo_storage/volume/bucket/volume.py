@@ -187,7 +187,7 @@ class ObjectVolume(Volume):
     def scan(self, *, enter: Callable[[str], bool], on_error: OnError) -> Iterator[Entry]:
         for key, meta in listing.objects(self._client, self._path("")):
             if _is_shown(name_of(key), meta):
-                yield file_entry(key, meta)
+                yield Entry(key, "file", meta.size, meta.modified, meta.etag)
 
     def delete_many(self, keys: Sequence[str]) -> dict[str, StorageError]:
         try:
