@@ -11,6 +11,7 @@ from echo_storage.artifacts.manifest import Manifest
 from echo_storage.names import digest
 from echo_storage.spaces import folders
 from echo_storage.spaces.history import new_version_id
+from echo_storage.volume.bucket import connect
 from tests import bucket
 
 SIZES = (2_000, 20_000)
@@ -28,7 +29,7 @@ def run(scratch, tree):
         sweeper = Sweeper(Layout(scratch / "home", None, overrides=overrides), spaces=SPACES)
         planted = keys = 0
         for owners in SIZES:
-            keys += plant(server.client(), range(planted, owners), log)
+            keys += plant(server.port, range(planted, owners), log)
             planted = owners
             what = f"{owners:,} owners ({keys:,} keys), nothing due"
             proxy.requests.clear()
@@ -68,11 +69,16 @@ def a_drafts_log(scratch):
     return log.read_bytes()
 
 
-def plant(store, numbers, log):
+def plant(port, numbers, log):
     """Put the owners' keys directly, and say how many."""
-    objects = [pair for number in numbers for pair in objects_of(number, log).items()]
+    client = connect(bucket.BUCKET, bucket.storage(port, "")["options"])
+    objects = {key: data for number in numbers for key, data in objects_of(number, log).items()}
+
+    def put(key):
+        client.retried(lambda store: store.put(f"bench/data/{key}", objects[key]))
+
     with ThreadPoolExecutor(8) as pool:
-        return len(list(pool.map(lambda pair: store.put(f"bench/data/{pair[0]}", pair[1]), objects)))
+        return len(list(pool.map(put, objects)))
 
 
 def objects_of(number, log):
