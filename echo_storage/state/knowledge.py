@@ -1,9 +1,9 @@
-"""Documents that an agent can search by meaning."""
+"""Documents that an agent can search by meaning or by keywords."""
 
 import contextlib
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import IO, Literal, NamedTuple
 
 import attrs
@@ -13,9 +13,10 @@ from echo_storage.layout import Layout, absolute, home_volume, host_volume, work
 from echo_storage.layout.places import LOCAL_DOCS
 from echo_storage.names import digest
 from echo_storage.state.chunk_files import ChunkFiles
-from echo_storage.state.documents import DocumentFolder
-from echo_storage.state.embedder import Array, Embed, Embedder
-from echo_storage.state.vectors import VectorIndex, text_hash
+from echo_storage.state.documents import Catalog, DocumentFolder
+from echo_storage.state.keyword_search import best_by_keywords
+from echo_storage.state.vectors import Neighbour, VectorIndex, text_hash
+from echo_storage.text.embedder import Array, Embed, Embedder
 from echo_storage.text.file_names import safe_name
 from echo_storage.volume import LocalVolume, blocks
 
@@ -51,7 +52,8 @@ class Passage:
         scope: `"global"` if that document is the home's, `"workspace"` if it is in `local_docs/`.
         first_line: The line that it starts on, counted from 1 as `read_file` counts.
         last_line: The line that it ends on.
-        score: Its cosine similarity to the query, from -1 to 1.
+        score: Its cosine similarity to the query, from -1 to 1. Without an embedder, how well its keywords match,
+            from 0 to 1.
     """
 
     text: str
@@ -74,6 +76,9 @@ class _Collection(NamedTuple):
         if not catalog.texts:
             return []
         neighbours = self.vectors.snapshot(catalog.texts).nearest(query_vector, limit)
+        return self.passages(catalog, neighbours, limit)
+
+    def passages(self, catalog: Catalog, neighbours: list[Neighbour], limit: int) -> list[Passage]:
         return [
             Passage(chunk.text, name, self.scope, chunk.first_line, chunk.last_line, neighbour.score)
             for neighbour in neighbours
@@ -82,12 +87,12 @@ class _Collection(NamedTuple):
 
 
 class KnowledgeBase:
-    """Documents to search by meaning: those added to the home, and whatever is in this workspace's `local_docs/`.
+    """Documents to search: those added to the home, and whatever is in this workspace's `local_docs/`.
 
     Args:
         layout: The home, and the workspace if there is one.
-        embed: A function from a list of texts to one vector for each. Only `search` needs it. Whatever it raises
-            reaches the caller unchanged.
+        embed: A function from a list of texts to one vector for each. Without it, `search` goes by keywords.
+            Whatever it raises reaches the caller unchanged.
     """
 
     def __init__(self, layout: Layout, *, embed: Embed | None = None) -> None:
@@ -201,6 +206,8 @@ class KnowledgeBase:
     def search(self, query: str, *, limit: int = 5) -> Sequence[Passage]:
         """Find the passages that are nearest in meaning to a query. What is not yet embedded is embedded first.
 
+        Without an embedder, they are ranked by keywords, as in `SpaceRouter.search`.
+
         Args:
             query: A question or a phrase.
             limit: The most passages to return.
@@ -210,14 +217,25 @@ class KnowledgeBase:
 
         Raises:
             InvalidArgumentError: `query` is empty or not text, or `limit` is not a whole number of 1 or more.
-            ConfigError: There is no `embed`, or it did not return one vector for each text.
-            MissingExtraError: The `vectors` extra is not installed.
+            ConfigError: `embed` did not return one vector for each text.
+            MissingExtraError: There is an embedder, and the `vectors` extra is not installed.
             NewerFormatError: A later release wrote the stored passages or the index.
         """
-        query_vector = self._embedder.embed_one(require_text("The query", query))
+        require_text("The query", query)
         require_count("limit", limit, 1)
-        found = [passage for collection in self._collections for passage in collection.nearest(query_vector, limit)]
-        return sorted(found, key=lambda passage: -passage.score)[:limit]
+        search = self._by_meaning if self._embedder.is_available else self._by_keywords
+        return sorted(search(query, limit), key=lambda passage: -passage.score)[:limit]
+
+    def _by_meaning(self, query: str, limit: int) -> Iterator[Passage]:
+        query_vector = self._embedder.embed_one(query)
+        for collection in self._collections:
+            yield from collection.nearest(query_vector, limit)
+
+    def _by_keywords(self, query: str, limit: int) -> Iterator[Passage]:
+        catalogs = {each.folder.chunk_files.address: each.folder.catalog() for each in self._collections}
+        best = best_by_keywords(query, {address: catalog.texts for address, catalog in catalogs.items()}, limit)
+        for collection, catalog, neighbours in zip(self._collections, catalogs.values(), best, strict=True):
+            yield from collection.passages(catalog, neighbours, limit)
 
     def _open(self, path: str | os.PathLike[str], data: str | bytes | None) -> IO[bytes]:
         if data is None:

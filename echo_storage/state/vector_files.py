@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from echo_storage.errors import NotFoundError, import_extra
 from echo_storage.records import check_version
-from echo_storage.state.embedder import Array, Embedder
+from echo_storage.text.embedder import Array, Embedder
 from echo_storage.volume import LocalVolume
 
 Index = Any  # Of usearch, which is an extra and is imported on first use.

@@ -11,9 +11,9 @@ import attrs
 
 from echo_storage.errors import ConfigError, StorageError, import_extra
 from echo_storage.progress import progress_bar
-from echo_storage.state.embedder import Array, Embedder
 from echo_storage.state.lru import LruCache
 from echo_storage.state.vector_files import Batch, Index, VectorFiles
+from echo_storage.text.embedder import Array, Embedder
 from echo_storage.volume import LocalVolume
 
 TextsByHash = Mapping[int, str]
@@ -31,7 +31,7 @@ def text_hash(text: str) -> int:
 
 
 class Neighbour(NamedTuple):
-    """A text that is near a query. `score` is the cosine similarity."""
+    """A text that is near a query. `score` is the cosine similarity, or how well the keywords match."""
 
     hash: int
     score: float

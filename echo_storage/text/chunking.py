@@ -1,4 +1,4 @@
-"""Cutting a text into passages for embedding."""
+"""Cutting a text into passages for searching."""
 
 import itertools
 import re
@@ -47,22 +47,30 @@ class _Passage:
         """Its chunk, unless it is blank."""
         text = "".join(piece.text for piece in self.pieces).strip()
         if text:
-            yield Chunk(text, self.pieces[0].line, self.pieces[-1].line)
+            lines = [piece.line for piece in self.pieces if not piece.text.isspace()]
+            yield Chunk(text, lines[0], lines[-1])
 
 
-def chunks(text: str) -> Iterator[Chunk]:
-    """Whole sentences where they fit. A heading starts a passage, and so may a paragraph."""
+def chunks(text: str, *, verbatim: bool = False) -> Iterator[Chunk]:
+    """Whole sentences where they fit. A heading starts a passage, and so may a paragraph.
+
+    Blank lines and the spaces at the ends of lines are dropped, unless the passages are to be `verbatim`.
+    """
     passage = _Passage()
     after_blank_line = False
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             after_blank_line = True
+            if verbatim:
+                passage.pieces.append(_Piece(line + "\n", number))
+                passage.size += size_of(line) + 1
             continue
         is_heading = bool(_HEADING.match(line))
         if passage.ends_before(is_heading=is_heading, is_new_paragraph=after_blank_line):
             yield from passage.finish()
             passage = _Passage()
-        for piece in _split(line.rstrip() + "\n", _BREAKS):
+        kept = line if verbatim else line.rstrip()
+        for piece in _split(kept + "\n", _BREAKS):
             size = size_of(piece)
             if passage.size + size > CHUNK_BYTES:
                 yield from passage.finish()

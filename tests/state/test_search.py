@@ -130,10 +130,8 @@ def test_a_memory_search_follows_edits_and_restores(layout):
     assert [each.key for each in memory.search("a", limit=1)] == ["1"]
 
 
-@pytest.mark.parametrize(
-    "embed", [None, lambda texts: [], lambda texts: [[float("nan")]] * len(texts), lambda texts: "no"]
-)
-def test_a_missing_or_wrong_embedder_is_named(layout, embed):
+@pytest.mark.parametrize("embed", [lambda texts: [], lambda texts: [[float("nan")]] * len(texts), lambda texts: "no"])
+def test_a_wrong_embedder_is_named(layout, embed):
     with pytest.raises(ConfigError, match="embed"):
         MemoryStore(layout, embed=embed).search("a")
 
