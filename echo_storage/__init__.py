@@ -49,6 +49,7 @@ if TYPE_CHECKING:
         parse_attachments,
     )
     from echo_storage.spaces.checkout.checkout import Checkout
+    from echo_storage.spaces.passages.hits import SearchHit
     from echo_storage.spaces.sets.change_set import ChangeSet, SetChanges
     from echo_storage.spill import Page, Spill, SpillStore
     from echo_storage.state.audit import AuditLog, AuditRecords
@@ -131,6 +132,7 @@ __all__ = [
     "Recollection",
     "Restore",
     "Sandbox",
+    "SearchHit",
     "Section",
     "Service",
     "SessionStore",
@@ -206,6 +208,7 @@ _MODULES = {
         "parse_attachments",
     ],
     "spaces.checkout.checkout": ["Checkout"],
+    "spaces.passages.hits": ["SearchHit"],
     "spaces.sets.change_set": ["ChangeSet", "SetChanges"],
     "spill": ["Page", "Spill", "SpillStore"],
     "state.audit": ["AuditLog", "AuditRecords"],
