@@ -8,13 +8,19 @@ from echo_storage.tools.context import Context
 from echo_storage.tools.declaration import tool
 from echo_storage.tools.parameters import FilePath
 from echo_storage.tools.results import ToolResult
+from echo_storage.tools.wording import Mention, worded
 
 _TITLE_BYTES = 150
 _FOOTER_BYTES = 160
+_HOW_TO_READ = Mention(" Use read_file.", ("read_file",))
+_HOW_TO_FIND = Mention(" To find the others, grep the file for ^#", ("grep",))
 
 
 @tool(
-    "List a document's sheets, pages, slides or headings, with their lines. read_file takes a title as `section`.",
+    (
+        "List a document's sheets, pages, slides or headings, with their lines.",
+        Mention(" read_file takes a title as `section`.", ("read_file",)),
+    ),
     needs="files",
     read_only=True,
     opt_in=True,
@@ -22,13 +28,13 @@ _FOOTER_BYTES = 160
 def outline_file(context: Context, path: FilePath) -> ToolResult:
     sections = context.files.outline(path)
     if not sections:
-        return ToolResult("It has no sheets, pages, slides or headings. Use read_file or grep.")
+        return ToolResult(f"It has no sheets, pages, slides or headings.{worded(_HOW_TO_READ, context.offered)}")
     room = context.budget - _FOOTER_BYTES
     depths = _depths(sections)
     rows = [_row(section, depth) for section, depth in zip(sections, depths, strict=True)]
     shown = _fitting(rows, depths, room)
     if len(shown) < len(rows):
-        shown.append(f"[{len(shown)} of {len(rows)} sections are shown. To find the others, grep the file for ^#]")
+        shown.append(f"[{len(shown)} of {len(rows)} sections are shown.{worded(_HOW_TO_FIND, context.offered)}]")
     return ToolResult("\n".join(shown))
 
 

@@ -162,6 +162,12 @@ def test_what_cannot_be_rendered_is_still_text(on_disk):
     assert files.read_text("a.ipynb", rendered=True) == NOTEBOOK[:-9]
 
 
+def test_the_tool_names_no_tool_that_is_left_out(shelf):
+    tools = Toolbox("chat", files=shelf, include=["outline_file"], exclude=["read_file"])
+    [spec] = [each for each in tools.specs if each.name == "outline_file"]
+    assert "read_file" not in spec.description + tools.call("outline_file", {"path": "a.txt"}).text
+
+
 def test_the_tool_shows_a_long_outline_to_its_end(shelf):
     tools = Toolbox("chat", files=shelf, include=["outline_file"])
 
