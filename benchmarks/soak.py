@@ -1,5 +1,7 @@
 """Eight processes and many users on one home, under random SIGKILLs, checked against what was acknowledged.
 
+Backups are taken meanwhile, and the last is checked in the same way against what was acknowledged before it began.
+
 python -m benchmarks.soak [OPERATIONS]
 """
 
@@ -16,17 +18,18 @@ import time
 from pathlib import Path
 
 import echo_storage as es
+from echo_storage.backups import backup
 
 WORKERS, USERS, SHARED = 8, 40, 60
 FRAME = [*(f"[{number}]" for number in range(WORKERS + 1)), "END"]  # Each worker's own line, and one for all.
 
 
-def layout_of(root, worker=0):
-    return es.Layout(root / "home", root / f"project{worker}")
+def layout_of(root, worker=0, home="home"):
+    return es.Layout(root / home, root / f"project{worker}")
 
 
-def router(root, user):
-    return es.SpaceRouter(layout_of(root), user=user, spaces=[es.AgentSpace(), es.PersonalSpace()])
+def router(root, user, home="home"):
+    return es.SpaceRouter(layout_of(root, home=home), user=user, spaces=[es.AgentSpace(), es.PersonalSpace()])
 
 
 def body(user, token):
@@ -127,20 +130,33 @@ def work(root, number, life):
     Worker(root, number, life).run()
 
 
-def soak(root, operations, kill_every=1.0):
-    """Returns how many operations were acknowledged, and how many processes were killed."""
+def acknowledged(root):
+    """How many operations each log has seen through."""
+    return {path: path.read_bytes().count(b"\n") for path in root.glob("log-*")}
+
+
+def soak(root, operations, kill_every=1.0, backups_at=(0.1, 0.3, 0.6)):
+    """Returns how many operations were acknowledged, and how many processes were killed.
+
+    `backups_at` are the shares of the operations after which a backup is taken, each into the same folder.
+    """
+    backups_due = [share * operations for share in backups_at]
     for index in range(SHARED):
         router(root, "u0").write(f"shared/{index}.txt", "".join(f"{line}\n" for line in FRAME))
     drafts = [es.ArtifactStore(layout_of(root)).create("shared", "a.md").id for _ in range(SHARED)]
     (root / "drafts").write_text(json.dumps(drafts))
     context, chance, running, lives = multiprocessing.get_context("forkserver"), random.Random(0), {}, 0
     try:
-        while sum(path.read_bytes().count(b"\n") for path in root.glob("log-*")) < operations:
+        while backups_due or sum(acknowledged(root).values()) < operations:
             for number in set(range(WORKERS)) - running.keys():
                 (root / f"project{number}").mkdir(exist_ok=True)
                 running[number] = context.Process(target=work, args=(root, number, lives := lives + 1))
                 running[number].start()
             time.sleep(chance.uniform(0, 2 * kill_every))
+            if backups_due and sum(acknowledged(root).values()) >= backups_due[0]:
+                del backups_due[0]
+                before_backup = acknowledged(root)
+                assert backup(layout_of(root), root / "backup").kept == {}
             assert all(each.is_alive() for each in running.values()), "A worker failed."
             (victim := running.pop(chance.randrange(WORKERS))).kill()
             victim.join()
@@ -148,15 +164,17 @@ def soak(root, operations, kill_every=1.0):
         for each in running.values():
             each.kill()
             each.join()
-    return check(root, drafts), lives
+    check(root, drafts, "backup", before_backup)
+    assert all("was interrupted" in each for each in es.Sweeper(layout_of(root, home="backup")).run_once().problems)
+    return check(root, drafts, "home", acknowledged(root)), lives
 
 
-def entries(root):
-    """Each operation in its worker's order, with its result; `...` if it was never acknowledged."""
+def entries(root, counts):
+    """Each operation in its worker's order, with its result; `...` unless it is among the acknowledged `counts`."""
     for path in sorted(root.glob("log-*")):
-        for line in path.read_text().splitlines():
+        for number, line in enumerate(path.read_text().splitlines()):
             asked, _, result = line.partition("\t")
-            yield *json.loads(asked), json.loads(result) if result else ...
+            yield *json.loads(asked), json.loads(result) if number < counts.get(path, 0) else ...
 
 
 def check_set(files, kind, token, sure):
@@ -169,16 +187,16 @@ def check_set(files, kind, token, sure):
         assert present == (pair(token) if chosen.state == "committed" else [])
 
 
-def check(root, drafts):
-    layout, done = layout_of(root), 0
-    artifacts, routers = es.ArtifactStore(layout), {f"u{n}": router(root, f"u{n}") for n in range(USERS)}
+def check(root, drafts, home, acknowledged_counts):
+    layout, done = layout_of(root, home=home), 0
+    artifacts, routers = es.ArtifactStore(layout), {f"u{n}": router(root, f"u{n}", home) for n in range(USERS)}
     landed = {
         "edit": [routers["u0"].read_text(f"shared/{index}.txt") for index in range(SHARED)],
         "append": [artifacts.open("shared", artifacts.finalize("shared", each).id).read().decode() for each in drafts],
     }
     landed = {kind: [collections.Counter(text.split()) for text in texts] for kind, texts in landed.items()}
     written, may_hold = collections.defaultdict(set), collections.defaultdict(lambda: {None})
-    for kind, user, place, token, result in entries(root):
+    for kind, user, place, token, result in entries(root, acknowledged_counts):
         done += (sure := result is not ...)
         if kind in landed:
             assert landed[kind][place].pop(token, 0) in ((1,) if sure else (0, 1)), (kind, token)
@@ -202,7 +220,7 @@ def check(root, drafts):
         now = routers[user].read_text(path) if routers[user].exists(path) else None
         old = {routers[user].open(path, version=each).read().decode() for each in routers[user].history(path)}
         assert now in possible and written[user, path] <= {now, *old}, (user, path)
-    assert all(es.CheckpointStore(layout_of(root, number)).verify() == [] for number in range(WORKERS))
+    assert all(es.CheckpointStore(layout_of(root, number, home)).verify() == [] for number in range(WORKERS))
     return done
 
 

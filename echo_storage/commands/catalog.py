@@ -1,6 +1,6 @@
 """Every command, in the order of the help. To add one, declare it with `@command` and list it here."""
 
-from echo_storage.commands import changes, checkpoint, home, org, serving
+from echo_storage.commands import backup, changes, checkpoint, home, org, serving
 from echo_storage.commands.declaration import Command, Group
 
 COMMANDS: tuple[Command | Group, ...] = (
@@ -8,6 +8,7 @@ COMMANDS: tuple[Command | Group, ...] = (
     home.usage,
     home.check,
     home.sweep,
+    backup.backup,
     Group(
         "checkpoint",
         "Take, compare, restore and drop checkpoints.",
