@@ -59,8 +59,11 @@ class Worker:
             self.tools = es.Toolbox("chat", files=self.files, spill=es.SpillStore(self.files.layout))
             [kind] = self.chance.choices(list(kinds), list(kinds.values()))
             place = self.chance.randrange(SHARED) if kind in ("edit", "append") else self.own_path()
+            started = time.monotonic()
             os.write(self.log, json.dumps([kind, self.user, place, token]).encode())
             os.write(self.log, b"\t" + json.dumps(getattr(self, kind)(place, token)).encode() + b"\n")
+            if (self.root / "backing up").exists():  # Flat out, eight writers would leave it a ninth of the CPU.
+                time.sleep((WORKERS - 1) * (time.monotonic() - started))
 
     def own_path(self):
         return f"/User/w{self.number}/{self.chance.randrange(4)}.txt"
@@ -156,7 +159,9 @@ def soak(root, operations, kill_every=1.0, backups_at=(0.1, 0.3, 0.6)):
             if backups_due and sum(acknowledged(root).values()) >= backups_due[0]:
                 del backups_due[0]
                 before_backup = acknowledged(root)
+                (root / "backing up").touch()
                 assert backup(layout_of(root), root / "backup").kept == {}
+                (root / "backing up").unlink()
             assert all(each.is_alive() for each in running.values()), "A worker failed."
             (victim := running.pop(chance.randrange(WORKERS))).kill()
             victim.join()

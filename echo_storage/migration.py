@@ -15,8 +15,7 @@ import attrs
 from echo_storage.artifacts.manifest import MANIFEST
 from echo_storage.errors import ConfigError, ConflictError, InvalidPathError, NotFoundError
 from echo_storage.layout import Layout, home_volume, shared_volume
-from echo_storage.layout.owners import USERS
-from echo_storage.layout.places import COPIED
+from echo_storage.layout.places import COPIED, USERS
 from echo_storage.names import digest
 from echo_storage.progress import progress_bar
 from echo_storage.spaces.folders import CLOCK, FILES, QUOTA, TEXT

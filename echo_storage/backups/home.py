@@ -12,12 +12,10 @@ from echo_storage.checkpoints import paths
 from echo_storage.checkpoints.repository import open_repository
 from echo_storage.errors import CorruptError
 from echo_storage.layout import Layout, home_volume, places
-from echo_storage.layout.owners import USERS
 from echo_storage.volume import LocalVolume, Node
 from echo_storage.volume.descriptors import SIDE_FILES, SQLITE_MAGIC
 
 _ECHO_AGENTS_KEY = ".credential_key"
-_INDEXES = "indexes"
 _NOT_OF_A_CHECKPOINT = {paths.SCRATCH, paths.CACHES, paths.LOCK, paths.GATE}
 
 
@@ -70,14 +68,14 @@ def _copied_elsewhere(layout: Layout) -> set[Path]:
         layout.spill_dir,
         layout.artifacts_dir,
         layout.checkpoints_dir,
-        layout.data_dir / USERS,
+        layout.data_dir / places.USERS,
     }
 
 
 def _left_out(layout: Layout) -> set[Path]:
     """What is derived, or is true only of this host and its running processes."""
     return {
-        *(layout.data_dir / name for name in (places.STAGING, _INDEXES, places.SWEEPER, places.COPIED)),
+        *(layout.data_dir / name for name in (places.STAGING, places.INDEXES, places.SWEEPER, places.COPIED)),
         layout.cache_dir,
         layout.services_dir,
         layout.skills_dir / places.SKILLS_WORK,

@@ -224,7 +224,8 @@ class Mirror:
         self._make_folder(posixpath.dirname(path))
         if path in self._folders:
             self.forget(path)
-        self.volume.child("", durable=False).erase(path)
+        if self.volume.stat(path):
+            self.volume.child("", durable=False).erase(path)
 
     def _make_folder(self, path: str) -> None:
         if path in self._folders:

@@ -9,8 +9,7 @@ from echo_storage.backups.mirror import Mirror, Source
 from echo_storage.backups.spaces import copy_spaces
 from echo_storage.errors import StorageError
 from echo_storage.layout import Layout, absolute
-from echo_storage.layout.owners import USERS
-from echo_storage.layout.places import CONFIG_FILE
+from echo_storage.layout.places import CONFIG_FILE, USERS
 from echo_storage.migration import CopyReport
 from echo_storage.progress import progress_bar
 
