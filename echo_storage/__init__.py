@@ -5,6 +5,7 @@ TYPE_CHECKING = False
 
 if TYPE_CHECKING:
     from echo_storage.artifacts import Artifact, ArtifactStore
+    from echo_storage.backups import backup
     from echo_storage.checkpoints import Checkpoint, CheckpointStore, Restore
     from echo_storage.config import Config
     from echo_storage.errors import (
@@ -156,6 +157,7 @@ __all__ = [
     "Usage",
     "Version",
     "Watchdog",
+    "backup",
     "copy_to_bucket",
     "format_attachments",
     "parse_attachments",
@@ -164,6 +166,7 @@ __all__ = [
 # A program pays only for the stores that it uses: each is imported when its name is first asked for.
 _MODULES = {
     "artifacts": ["Artifact", "ArtifactStore"],
+    "backups": ["backup"],
     "checkpoints": ["Checkpoint", "CheckpointStore", "Restore"],
     "config": ["Config"],
     "errors": [
