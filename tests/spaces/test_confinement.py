@@ -15,6 +15,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from echo_storage import (
     AgentSpace,
     ArtifactStore,
+    ChangeSet,
     Layout,
     OrgSpace,
     PersonalSpace,
@@ -100,11 +101,13 @@ def every_call(files, tools, one, other):
     yield lambda: files.delete(one, recursive=True)
     yield lambda: files.revert(one, other)
     yield lambda: files.purge(other)
+    if isinstance(files, ChangeSet):
+        yield from (files.changes, lambda: files.commit([one]), files.commit, files.undo, files.redo)
 
 
-@settings(max_examples=settings.default.max_examples * 3)
-@given(paths, paths, paths.filter(bool))
-def test_no_path_id_name_or_pattern_leaves_its_space(tmp_path, one, other, user):
+@settings(max_examples=settings.default.max_examples * 2)
+@given(paths, paths, paths.filter(bool), st.sampled_from([None, "draft", "record"]))
+def test_no_path_id_name_or_pattern_leaves_its_space(tmp_path, one, other, user, in_a_set):
     root = Path(tempfile.mkdtemp(dir=tmp_path))
     layout = Layout(root / "home", None, overrides={"storage": {"fsync": False}})
     outside = plant(root / "outside", {"key.pem": "SECRET", "UNLISTED": "SECRET"})
@@ -116,6 +119,9 @@ def test_no_path_id_name_or_pattern_leaves_its_space(tmp_path, one, other, user)
         files.write(f"{space}/mine", "")
     for mine in list(layout.spaces_dir.rglob("mine")):
         lay_traps(mine.parent, outside)
+    router(layout, "victim").draft(user).write("/Workspace/UNLISTED", "SECRET")
+    if in_a_set:
+        files = getattr(files, in_a_set)(user)
     before = snapshot(outside), snapshot(victim)
     for call in every_call(
         files, Toolbox(user, files=files, spill=SpillStore(layout), artifacts=ArtifactStore(layout)), one, other

@@ -111,3 +111,17 @@ def test_only_what_sets_wrote_is_swept(fresh, foreign, days, commit):
         if path.is_file() and path.read_text() == "proposed"
     ]
     assert len(kept) == (days < (7 if commit else 30))
+
+
+@pytest.mark.parametrize("folder", ["*/*/sets", "*/*/sets/*", "sets-*/*/*"])
+def test_a_link_in_place_of_a_set_s_folder_is_not_followed(on_disk, tmp_path, folder):
+    layout = on_disk()
+    router(layout).draft("draft").write("a", "proposed")
+    [place] = layout.spaces_dir.glob(folder)
+    place.symlink_to(outside := place.rename(tmp_path / "outside"))
+    before = snapshot(outside)
+    for call in (lambda draft: draft.read_text("a"), lambda draft: draft.write("b", ""), lambda draft: draft.commit()):
+        with pytest.raises(AccessDeniedError):
+            call(router(layout).draft("draft"))
+    Sweeper(layout).run_once(days_on(31))
+    assert snapshot(outside) == before
