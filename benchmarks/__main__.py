@@ -8,7 +8,20 @@ from pathlib import Path
 from benchmarks import report
 from benchmarks.harness import source_tree
 
-SUITES = ["files", "sets", "running", "spill", "artifacts", "documents", "tables", "checkpoints", "state", "bucket"]
+SUITES = [
+    "files",
+    "indexes",
+    "search",
+    "sets",
+    "running",
+    "spill",
+    "artifacts",
+    "documents",
+    "tables",
+    "checkpoints",
+    "state",
+    "bucket",
+]
 
 
 def main():
