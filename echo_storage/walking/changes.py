@@ -72,6 +72,7 @@ class Listing:
         volume: LocalVolume,
         folder: Folder,
         key: str,
+        rows: list[Row],
         inherited: FolderRules,
         before: FolderStamp | None,
         settings: str,
@@ -82,7 +83,7 @@ class Listing:
         self._unchanged: set[str] | None = None
         self.key = key
         self.prefix = key + "/" if key else ""
-        self.rows = folder.rows()
+        self.rows = rows
 
         self._packed = marshal.dumps(self.rows, _MARSHAL_VERSION)
         same = before if before and before.is_complete and before.rows == self._packed else None
@@ -179,11 +180,12 @@ class Baseline:
         return self._quiet is not None and self._quiet.pass_over(key, inherited)
 
     def compare(self, volume: LocalVolume, folder: Folder, key: str, inherited: FolderRules) -> Listing:
-        return Listing(volume, folder, key, inherited, self._before.get(key), self._settings)
+        rows = self._quiet.rows(folder, key) if self._quiet else folder.rows()
+        return Listing(volume, folder, key, rows, inherited, self._before.get(key), self._settings)
 
-    def depart(self, key: str, subfolders: Iterable[str]) -> None:
+    def depart(self, listing: Listing, subfolders: Iterable[str]) -> None:
         if self._quiet:
-            self._quiet.leave(key, subfolders, look_again=key in self._restless)
+            self._quiet.leave(listing.key, listing.stamp.rows, subfolders, look_again=listing.key in self._restless)
 
     def remember(self, listing: Listing, *, look_again: Collection[str] = ()) -> None:
         """Note a folder for the next walk, to which the entries in `look_again` count as changed in any case."""

@@ -5,23 +5,29 @@ repositories around it and in it, whose own folders are not watched.
 """
 
 import functools
+import marshal
 import os
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import Final, NamedTuple, TypeVar
 
 from echo_storage.volume import LocalVolume, join
-from echo_storage.volume.folder import Folder
+from echo_storage.volume.base import RESERVED
+from echo_storage.volume.folder import Folder, Row
 from echo_storage.walking.git import GIT_ENTRY, GitRepository
 from echo_storage.walking.rules import FolderRules
 from echo_storage.walking.watching import Watcher
 
 _Value = TypeVar("_Value")
 
+_NAME: Final = 0  # Where a row has its name.
+
 
 class Seen(NamedTuple):
     """How a watched walk left a folder."""
 
-    moment: int | None  # None if it, or a folder below it, must be looked at again in any case.
+    moment: int | None  # None if it could not be watched.
+    is_restless: bool  # It, or a folder below it, must be looked at again in any case.
+    rows: bytes  # All of them, marshalled.
     inherited: object
     repositories: dict[str, object]  # The state of each in it or below it, by host path.
     subfolders: list[str]  # The keys of those that the walk wanted.
@@ -51,26 +57,47 @@ class QuietFolders:
         repositories = {}
         if folder.status(GIT_ENTRY):
             repositories[self._path(key)] = self._state(self._path(key))
-        self._entered[key] = Seen(self._now if is_watched else None, self._context(inherited), repositories, [])
+        moment = self._now if is_watched else None
+        self._entered[key] = Seen(moment, not is_watched, b"", self._context(inherited), repositories, [])
 
-    def leave(self, key: str, subfolders: Iterable[str], *, look_again: bool) -> None:
+    def rows(self, folder: Folder, key: str) -> list[Row]:
+        """As `folder.rows`, but where only known entries have changed, only those are looked at."""
+        seen = self._before.get(key)
+        if seen is None or seen.moment is None:
+            return folder.rows()
+        changed = self._watcher.changed_names(self._path(key), seen.moment)
+        if changed is None:
+            return folder.rows()
+        rows: dict[str, Row] = {row[_NAME]: row for row in marshal.loads(seen.rows)}
+        for name in changed:
+            row = folder.row(name)
+            if row and name in rows:
+                rows[name] = row
+            elif row or not name.startswith(RESERVED):
+                # A disk that is blind to case may report any spelling, so only a listing shows what came or went.
+                return folder.rows()
+            else:
+                rows.pop(name, None)
+        return list(rows.values())
+
+    def leave(self, key: str, rows: bytes, subfolders: Iterable[str], *, look_again: bool) -> None:
         seen = self._entered.pop(key)
         for name in subfolders:
             inner_key = join(key, name)
             seen.subfolders.append(inner_key)
             inner = self._before[inner_key] if inner_key in self.passed_over else self._left.get(inner_key)
-            if inner is None or inner.moment is None:
+            if inner is None or inner.is_restless:
                 look_again = True
             else:
                 seen.repositories.update(inner.repositories)
-        self._left[key] = seen._replace(moment=None) if look_again else seen
+        self._left[key] = seen._replace(rows=rows, is_restless=seen.is_restless or look_again)
 
     def pass_over(self, key: str, inherited: FolderRules) -> bool:
         """Note that a folder is left out, if it may be."""
         seen = self._before.get(key)
-        if seen is None or seen.moment is None or not self._watcher.is_quiet(self._path(key), seen.moment):
+        if seen is None or seen.moment is None or seen.is_restless:
             return False
-        if seen.inherited != self._context(inherited):
+        if not self._watcher.is_quiet(self._path(key), seen.moment) or seen.inherited != self._context(inherited):
             return False
         if any(self._state(path) != state for path, state in seen.repositories.items()):
             return False

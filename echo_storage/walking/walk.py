@@ -88,7 +88,7 @@ def walk_changes(
                 inherited[key] = its_rules
                 yield LocalNode(volume, folder, key, name, "folder")
         visitor.leave(listing)
-        baseline.depart(listing.key, subfolders)
+        baseline.depart(listing, subfolders)
 
     # A lack of descriptors or memory is raised, and never taken for a folder that cannot be listed.
     for _ in volume.descend(start, open_listing, on_error):

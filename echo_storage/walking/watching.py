@@ -20,6 +20,8 @@ log = logging.getLogger("echo_storage")
 # Other machines and processes change these without this kernel's knowing.
 _REMOTE_TYPES = ("nfs", "cifs", "smb", "fuse", "9p", "virtiofs", "vboxsf", "ceph", "lustre", "gfs", "ocfs", "afs")
 
+_MAX_NAMES = 256  # For one folder. Beyond that, it is listed again.
+
 _ticks = itertools.count(1)
 _registry_lock = threading.Lock()
 _watchers: dict[Path, "Watcher"] = {}
@@ -29,7 +31,15 @@ _watchers: dict[Path, "Watcher"] = {}
 class _Watch:
     descriptor: int
     changed: int  # When something last happened in the folder, or below it.
+    names_since: int  # From when on `names` is complete.
+    names: dict[str, int] = attrs.Factory(dict)  # When something last happened to each entry, or below it.
     subfolders: set[str] = attrs.Factory(set)
+
+    def note(self, name: str, now: int) -> None:
+        if len(self.names) >= _MAX_NAMES:
+            self.names.clear()
+            self.names_since = now
+        self.names[name] = now
 
 
 class Watcher:
@@ -82,7 +92,8 @@ class Watcher:
                     self._forget(path)
                 if descriptor is None:
                     return False
-                self._watches[path] = _Watch(descriptor, changed=next(_ticks) if known else self._drained)
+                now = next(_ticks) if known else self._drained
+                self._watches[path] = _Watch(descriptor, changed=now, names_since=now)
             if parent := self._watches.get(os.path.dirname(path)):
                 parent.subfolders.add(path)
             return True
@@ -91,6 +102,14 @@ class Watcher:
         """Whether nothing has happened in a folder or in the watched ones below it, up to the last `drain`."""
         watch = self._watches.get(path)
         return watch is not None and watch.changed <= since and self._all_changed <= since
+
+    def changed_names(self, path: str, since: int) -> list[str] | None:
+        """The entries of a folder to which something has happened. None if that is not known."""
+        with self._lock:
+            watch = self._watches.get(path)
+            if watch is None or watch.names_since > since or self._all_changed > since:
+                return None
+            return [name for name, changed in watch.names.items() if changed > since]
 
     def close(self) -> None:
         with self._lock:
@@ -126,7 +145,7 @@ class Watcher:
             if event.mask & flags.Q_OVERFLOW:
                 is_complete = False
             for folder in list(self._paths.get(event.wd, ())):
-                self._mark(folder, now)
+                self._mark(folder, event.name, now)
                 path = os.path.join(folder, event.name)
                 if event.mask & flags.IGNORED:
                     self._forget(folder)
@@ -142,10 +161,14 @@ class Watcher:
         # A write is reported only under the name that it went through.
         return is_complete and not any(_may_have_other_names(path, is_new=path in created) for path in written)
 
-    def _mark(self, path: str, now: int) -> None:
-        while (watch := self._watches.get(path)) and watch.changed != now:
+    def _mark(self, path: str, name: str, now: int) -> None:
+        while watch := self._watches.get(path):
+            if name:  # An event of the folder itself has none.
+                watch.note(name, now)
+            if watch.changed == now:
+                return
             watch.changed = now
-            path = os.path.dirname(path)
+            path, name = os.path.split(path)
 
     def _forget(self, top: str) -> None:
         """The path no longer leads to the folder that was watched, and nor do those below it."""
