@@ -15,6 +15,7 @@ CANNOT_FAIL = {
     "Config.get",
     "Database.close",
     "FileCard.to_dict",
+    "Layout.watching",
     "Logs.formatter",
     "Toolbox.acall",  # A tool's failure is a result.
     "Toolbox.call",
