@@ -241,7 +241,7 @@ class Finder:
             return chosen
 
         if mount and mount.protects(top):
-            return (node for node in ())
+            return _no_files()
         rules = search_rules(mount)
         return walk_files(space.files, top, rules, select=select, on_error=functools.partial(self._skip, space))
 
@@ -309,6 +309,10 @@ class _GrepPage:
             if self._context:
                 self.matches[first:] = with_context(self.matches[first:], text.blocks(), self._context)
             self.matches[first:] = with_sections(self.matches[first:], text.sections())
+
+
+def _no_files() -> Generator[Node, None, None]:
+    yield from ()
 
 
 def is_folder(start: Start) -> bool:

@@ -16,11 +16,14 @@ log = logging.getLogger("echo_storage")
 _SETTLING_SECONDS = 0.025  # A file that was written later than this could change again without a trace.
 
 
+def let_files_settle() -> None:
+    time.sleep(_SETTLING_SECONDS)
+
+
 def index_for_grep(space: Space, top: str, advance: Advance) -> None:
     if not can_sign():
         log.warning("grep gets no index without numpy. Install echo-storage[index].")
         return
-    time.sleep(_SETTLING_SECONDS)
     index = GrepIndex.of(space)
     signer = Signer(space, index)
     names: dict[str, set[str]] = {}

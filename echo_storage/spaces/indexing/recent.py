@@ -14,7 +14,8 @@ class Recent(Generic[_Value]):
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._start_empty()
+        self._lock = threading.Lock()
+        self._values: dict[tuple[Path, Hashable], _Value] = {}
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._start_empty)
 
@@ -37,4 +38,4 @@ class Recent(Generic[_Value]):
 
     def _start_empty(self) -> None:
         self._lock = threading.Lock()
-        self._values: dict[tuple[Path, Hashable], _Value] = {}
+        self._values = {}

@@ -4,14 +4,14 @@ from echo_storage.errors import LimitError, require_count, require_text
 from echo_storage.progress import progress_bar
 from echo_storage.spaces.paths import VirtualPath
 from echo_storage.spaces.results import Paths
-from echo_storage.spaces.router.base import RouterBase
+from echo_storage.spaces.router.ranking import Ranking
 from echo_storage.spaces.router.reading import info_at
 from echo_storage.text.encodings import canonical
 from echo_storage.text.patterns import compile_pattern
 from echo_storage.text.search import MAX_CONTEXT, GrepResult, OutOfTime, deadline
 
 
-class Searching(RouterBase):
+class Searching(Ranking):
     def glob(self, pattern: str, path: VirtualPath = "/") -> Paths:
         """Find files by name. In a mount, what git ignores is left out.
 
@@ -106,8 +106,10 @@ class Searching(RouterBase):
 
         Raises:
             NotFoundError: Nothing is at `path`.
+            ConfigError: The router's `embed` does not give one vector for each text.
+            MissingExtraError: The router has an `embed`, and the `vectors` extra is not installed.
         """
-        from echo_storage.spaces.indexing.ahead import index_for_grep
+        from echo_storage.spaces.indexing.ahead import index_for_grep, let_files_settle
 
         if self._routes.find(path):
             place, info = self._routes.read(path, info_at)
@@ -116,8 +118,11 @@ class Searching(RouterBase):
         else:
             starts = [(space, "") for space in self._routes.spaces]
             is_folder = True
+        let_files_settle()
         for space, key in starts:
             space.check_readable(key)
-            if is_folder:  # A file that is named is always read.
+            if is_folder:  # A file that grep is given by name is always read.
                 with progress_bar(progress, f"Indexing /{space.name} for grep", "files") as advance:
                     index_for_grep(space, key, advance)
+            with progress_bar(progress, f"Indexing /{space.name} for search", "files") as advance:
+                self._index_passages(space, key, advance)
