@@ -15,6 +15,7 @@ from echo_storage import Database, KnowledgeBase, Layout, MemoryStore
 def run(scratch, tree):
     layout = Layout(scratch / "home", scratch / "project").ensure()
     yield memory(layout)
+    yield from memory_writes(layout, scratch)
     yield search(layout)
     yield messages(layout)
 
@@ -24,6 +25,22 @@ def memory(layout):
     file.write_text(json.dumps({"version": 1, "items": {str(n): "x" * 1040 for n in range(100_000)}}))
     times = race(lambda: MemoryStore(layout).get("7"), lambda: json.loads(file.read_bytes()))
     return Row("one key of an unchanged 100 MB memory file", "parsing it", *times, 0.02)
+
+
+def memory_writes(layout, scratch):
+    """The peer only encodes and writes: it neither reads the old file nor syncs the new one."""
+    for label, value in (
+        ("1 KB of text", "x" * 1040),
+        ("a small object", {"note": "喜欢简短的回答", "tags": ["a", 1]}),
+    ):
+        record = {"version": 1, "items": {str(n): value for n in range(100_000)}}
+        layout.long_term_memory_file.write_text(json.dumps(record))
+        keys = iter(key for n in range(100) for key in (str(n * 997), f"new {n}"))
+        times = race(
+            lambda keys=keys, value=value: MemoryStore(layout).set(next(keys), [value]),
+            lambda record=record: (scratch / "bare.json").write_text(json.dumps(record)),
+        )
+        yield Row(f"a set among 100,000 memories, each {label}", "writing that JSON bare", *times, 1.5)
 
 
 def search(layout):

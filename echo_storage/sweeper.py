@@ -25,8 +25,10 @@ from echo_storage.spaces.sections import sweep_sections
 from echo_storage.spaces.sets.sweeping import SetsJob
 from echo_storage.spaces.sweeping import ConversionsJob, HistoryJob, RetentionJob, spaces_volumes
 from echo_storage.spill import SpillStore
+from echo_storage.state.audit_files import sweep_audit_logs
 from echo_storage.state.cache import Cache
 from echo_storage.state.logs import Logs
+from echo_storage.state.user_folders import sweep_user_folders
 from echo_storage.units import DAY, HOUR, timestamp, utc
 from echo_storage.volume import Volume, is_disk_full
 
@@ -249,6 +251,18 @@ def _jobs(layout: Layout, spaces: Mapping[str, list[Declared]], should_stop: Cal
             interval_hours=default_hours,
             rules=config.observability,
             run=lambda now, dry_run: Logs(layout).sweep(dry_run=dry_run),
+        ),
+        _Job(
+            name="audit",
+            interval_hours=default_hours,
+            rules=config.observability,
+            run=lambda now, dry_run: sweep_audit_logs(layout, now, dry_run),
+        ),
+        _Job(
+            name="users",  # After spill and artifacts, whose sessions' marks it can then drop.
+            interval_hours=default_hours,
+            rules=(bucket, config.spaces, config.spill, config.artifacts),
+            run=lambda now, dry_run: sweep_user_folders(layout, now, dry_run),
         ),
         _Job(
             name="checkpoints",

@@ -183,9 +183,13 @@ class Observability:
 
     Attributes:
         max_trace_files: How many traces are kept. None, zero or less keeps all.
+        audit_max_mb: The size at which an audit log is rotated. With None, it never is.
+        audit_retention_days: How long audit records are kept. None keeps them for ever.
     """
 
     max_trace_files: int | None = _setting(500, or_none(whole(-math.inf)), shared=True)
+    audit_max_mb: float | None = _setting(None, or_none(positive), shared=True)
+    audit_retention_days: float | None = _setting(None, or_none(positive), shared=True)
 
 
 @attrs.frozen
@@ -200,7 +204,7 @@ class Config:
         artifacts: The place and limits of artifacts.
         checkpoint: What checkpoints hold, and how many are kept.
         cache: The lifetimes and the cap of the caches.
-        observability: How many traces are kept.
+        observability: How many traces are kept, and when audit logs rotate and expire.
     """
 
     storage: Storage

@@ -9,10 +9,11 @@ import logging
 import re
 import time
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from echo_storage.errors import NotFoundError, StorageError
-from echo_storage.layout.places import Places
+from echo_storage.layout.places import USERS, Places
 from echo_storage.layout.volumes import shared_volume
 from echo_storage.names import digest, session_hash
 from echo_storage.records import Record, checked, from_json, to_json
@@ -21,7 +22,6 @@ from echo_storage.volume import OpenFile, Volume
 
 log = logging.getLogger("echo_storage")
 
-USERS = "users"  # In `data_dir`.
 NOBODY = "shared"  # In place of a user's folder, for a session that has no user.
 
 # In a user's folder.
@@ -30,6 +30,7 @@ MEMORY = "memory.json"
 SESSIONS = "sessions"
 TOOLBOXES = "toolboxes"
 
+SESSION_NAME = re.compile("[0-9a-f]{32}")
 SESSION_MARK = re.compile(rf"(?P<owner>[0-9a-f]{{32}})/{SESSIONS}/(?P<session>[0-9a-f]{{32}})\.v1")
 MARK_RENEWAL_SECONDS = DAY
 
@@ -42,14 +43,14 @@ _MAX_TRUSTED = 10_000
 
 
 class SpaceName(NamedTuple):
-    """What a space that is one user's was called, and by which agent."""
+    """What a space that the user could write to was called, and by which agent."""
 
     agent: str
     name: str
 
 
 class _Recording(NamedTuple):
-    home: str
+    home: Path
     url: str | None
     user: str
     groups: tuple[str, ...]
@@ -85,8 +86,22 @@ def user_of(session: str) -> str | None:
 
 
 def session_name(session: str) -> str:
-    """The name of a session's folder of artifacts. Its first 12 digits name its folder of spill."""
+    """What stands for a session in its mark, and names its folder of artifacts."""
     return session_hash(session)[:32]
+
+
+def spill_name(name: str) -> str:
+    """The folder of spill that goes with a `session_name`."""
+    return f"session-{name[:12]}"
+
+
+def toolbox_key(session: str) -> str:
+    return f"{user_folder(user_of(session))}/{TOOLBOXES}/{session_name(session)}.json"
+
+
+def memory_index_folder(user: str) -> str:
+    """Where the indexes of a user's memories are, in `embeddings_dir`."""
+    return f"{USERS}/{user_folder(user)}"
 
 
 def record_user(places: Places, user: str, spaces: Mapping[str, SpaceName] | None = None) -> None:
@@ -96,7 +111,7 @@ def record_user(places: Places, user: str, spaces: Mapping[str, SpaceName] | Non
     """
     spaces = spaces or {}
     url = places.config.storage.url
-    recording = _Recording(str(places.home), url, user, tuple(spaces))
+    recording = _Recording(places.home, url, user, tuple(spaces))
     now = time.monotonic()
     if now < _trusted_until.get(recording, 0):
         return
@@ -130,9 +145,9 @@ def record_session(places: Places, session: str) -> None:
 
 
 def session_owners(places: Places) -> Iterator[tuple[str, str]]:
-    """Each recorded session's name, with its user's folder. It takes one walk, and reads no file."""
-    for node in users_volume(places).walk(on_error=lambda key, error: None):
-        if mark := SESSION_MARK.fullmatch(node.key):
+    """Each recorded session's name, with its user's folder. It takes one listing, and reads no file."""
+    for entry in users_volume(places).scan(enter=lambda folder: True, on_error=lambda key, error: None):
+        if mark := SESSION_MARK.fullmatch(entry.key):
             yield mark["session"], mark["owner"]
 
 

@@ -1,5 +1,6 @@
 """Append-only logs of what tools and memories were used for."""
 
+import contextlib
 import json
 import logging
 import os
@@ -20,6 +21,7 @@ from echo_storage.errors import (
 from echo_storage.layout import Layout, home_volume
 from echo_storage.layout.places import audit_file
 from echo_storage.records import Record, check_version, from_json, to_json
+from echo_storage.state.audit_files import NAMES, rotate_if_full, rotated_files
 from echo_storage.units import MB, timestamp
 from echo_storage.volume import LocalVolume
 
@@ -35,6 +37,9 @@ _ESCAPED_LINE_ENDS = {ord(char): json.dumps(char).strip('"') for char in "\x85\u
 class AuditLog:
     """A log with one JSON record a line. Each append opens the file anew, and so follows logrotate.
 
+    It is rotated at `observability.audit_max_mb`, and the sweeper applies `observability.audit_retention_days`.
+    Both are off by default.
+
     Args:
         layout: The home that the log is in.
         name: `"tool"` for `tool_audit.jsonl`, or `"memory"` for `memory_audit.jsonl`.
@@ -44,10 +49,11 @@ class AuditLog:
     """
 
     def __init__(self, layout: Layout, name: Literal["tool", "memory"] = "tool") -> None:
-        if name not in ("tool", "memory"):
+        if name not in NAMES:
             raise ConfigError(f"An audit log is 'tool' or 'memory', not {quoted(name)}.")
         self._volume = home_volume(layout, layout.logs_dir)
         self._key = audit_file(name)
+        self._layout = layout
 
     def append(self, record: Mapping[str, Any] | None = None, /, **fields: Any) -> None:
         """Add a record. The log gives it a `time` and a `version`.
@@ -66,13 +72,14 @@ class AuditLog:
         if not isinstance(record, Mapping) or any(name in record or name in fields for name in _RESERVED_FIELDS):
             raise InvalidArgumentError("A record must be a mapping, without a 'time' or 'version' of its own.")
         whole = {"version": _VERSION, "time": datetime.now(UTC).isoformat(), **record, **fields}
-        line = to_json(whole, "The record").decode().translate(_ESCAPED_LINE_ENDS).encode()
+        line = to_line(whole)
         if len(line) >= _MAX_LINE_BYTES:
             raise LimitError("A record may be at most 1 MB. Cut its long values.")
+        rotate_if_full(self._layout, self._key)
         self._volume.append_line(self._key, line)
 
     def read(self, *, since: datetime | None = None, until: datetime | None = None, **equal: Any) -> "AuditRecords":
-        """Stream the records that match, the oldest first.
+        """Stream the records that match, the oldest first, also from the files that the log was rotated into.
 
         Args:
             since: Leave out the records from before this moment.
@@ -126,7 +133,8 @@ class AuditRecords(Iterator[Record]):
         wanted: Which records to give.
 
     Attributes:
-        damaged: The number, from 1, of each line so far that holds no record. Each is also logged as a warning.
+        damaged: The number, from 1, of each line so far that holds no record, counted through all of the log's
+            files. Each is also logged as a warning.
     """
 
     def __init__(self, volume: LocalVolume, key: str, wanted: _Filter) -> None:
@@ -137,22 +145,35 @@ class AuditRecords(Iterator[Record]):
         return next(self._records)
 
     def _read_all(self, volume: LocalVolume, key: str) -> Iterator[Record]:
-        try:
-            stream = volume.open(key)
-        except NotFoundError:
-            return
-        with stream:
-            with volume.lock(shared=True):  # So that a line that is being written is not taken for damage.
-                size = stream.seek(0, os.SEEK_END)
-            for number, line in enumerate(_lines(stream, size), 1):
-                if not line.strip():
-                    continue
-                record = _parse(line, key)
-                if record is None:
-                    self.damaged.append(number)
-                    log.warning("Line %d of %s is damaged, and was passed over.", number, key)
-                else:
-                    yield record
+        for number, line in enumerate(_lines_of_log(volume, key), 1):
+            if not line.strip():
+                continue
+            record = parse_line(line, key)
+            if record is None:
+                self.damaged.append(number)
+                log.warning("Line %d of %s is damaged, and was passed over.", number, key)
+            else:
+                yield record
+
+
+def to_line(record: Record) -> bytes:
+    return to_json(record, "The record").decode().translate(_ESCAPED_LINE_ENDS).encode()
+
+
+def _lines_of_log(volume: LocalVolume, key: str) -> Iterator[bytes]:
+    if not volume.list():  # Locking would make the folder.
+        return
+    with contextlib.ExitStack() as stack:
+        live_lines: Iterator[bytes] = iter(())
+        # So that a line that is being written is not taken for damage, and no rotation comes between.
+        with volume.lock(shared=True), contextlib.suppress(NotFoundError):
+            earlier = rotated_files(volume, key)
+            live = stack.enter_context(volume.open(key))
+            live_lines = _lines(live, live.seek(0, os.SEEK_END))
+        for file in earlier:
+            with contextlib.suppress(NotFoundError), volume.open(file.key) as stream:  # It may have expired since.
+                yield from _lines(stream, stream.seek(0, os.SEEK_END))
+        yield from live_lines
 
 
 def _lines(stream: IO[bytes], size: int) -> Iterator[bytes]:
@@ -170,7 +191,7 @@ def _lines(stream: IO[bytes], size: int) -> Iterator[bytes]:
         yield line
 
 
-def _parse(line: bytes, name: str) -> Record | None:
+def parse_line(line: bytes, name: str) -> Record | None:
     """A line's record without its version, or None if the line is damaged."""
     try:
         record = from_json(line, name)

@@ -9,13 +9,15 @@ import attrs
 
 from echo_storage.errors import ConfigError, quoted, require_count, require_text
 from echo_storage.layout import Layout, home_volume, workspace_volume
+from echo_storage.layout.owners import MEMORY, memory_index_folder, record_user, user_folder, users_volume
 from echo_storage.layout.places import WORKSPACE_MEMORY_FILE
 from echo_storage.names import digest
 from echo_storage.records import Record, to_json
 from echo_storage.state.audit import AuditLog
 from echo_storage.state.embedder import Embed, Embedder
-from echo_storage.state.jsonfile import GitIgnoredJsonFile, JsonFile
+from echo_storage.state.jsonfile import GitIgnoredJsonFile, JsonFile, Parsed
 from echo_storage.state.lru import LruCache
+from echo_storage.state.memory_file import with_memory, without_memory
 from echo_storage.state.vectors import VectorIndex, text_hash
 
 _FIELDS = {"items": dict}
@@ -60,15 +62,29 @@ class MemoryStore:
         scope: `"global"` for the home's `long_term.json`, or `"workspace"` for the project's `workspace_memory.json`.
         embed: A function from a list of texts to one vector for each. Only `search` needs it. Whatever it raises
             reaches the caller unchanged.
+        user: Whose own memories these are. They are kept apart from all others, in the bucket if there is one.
+            Without a user, everyone who uses the home shares them.
 
     Raises:
-        ConfigError: The scope is unknown, or is `"workspace"` and the layout has none.
+        ConfigError: The scope is unknown, or is `"workspace"` and the layout has none; or `user` is empty, is not text,
+            or is given with the scope `"workspace"`.
     """
 
     def __init__(
-        self, layout: Layout, scope: Literal["global", "workspace"] = "global", *, embed: Embed | None = None
+        self,
+        layout: Layout,
+        scope: Literal["global", "workspace"] = "global",
+        *,
+        embed: Embed | None = None,
+        user: str | None = None,
     ) -> None:
-        if scope == "global":
+        indexes = home_volume(layout, layout.embeddings_dir)
+        if user is not None:
+            _check_user(user, scope)
+            self._file = user_memory_file(layout, user)
+            indexes = indexes.child(memory_index_folder(user))
+            index_name = "memory"
+        elif scope == "global":
             self._file = JsonFile(home_volume(layout, layout.memory_dir), layout.long_term_memory_file.name, _FIELDS)
             index_name = "long_term"
         elif scope == "workspace":
@@ -76,11 +92,13 @@ class MemoryStore:
             index_name = digest(os.path.realpath(layout.workspace or ""))
         else:
             raise ConfigError(f"scope is 'global' or 'workspace', not {quoted(scope)}.")
-        self._scope = scope
+        self._layout = layout
+        self._user = user
+        self._audited_fields = {"scope": scope} if user is None else {"scope": scope, "user": user}
         self._audit_log = AuditLog(layout, "memory")
         self._embedder = Embedder(embed)
-        self._vectors = VectorIndex(home_volume(layout, layout.embeddings_dir), index_name, self._embedder)
-        self._corpus_address = str(layout.embeddings_dir / index_name)
+        self._vectors = VectorIndex(indexes, index_name, self._embedder)
+        self._corpus_address = indexes.address(index_name)
 
     def get(self, key: str, default: Any = None) -> Any:
         """Recall one memory.
@@ -112,14 +130,11 @@ class MemoryStore:
             CorruptError: The memory file is damaged, or a later release wrote it. It is left as it is.
             BusyError: Another writer held the file for 30 seconds.
         """
-
-        def with_value(old: Record | None) -> Record:
-            items = old["items"] if old else {}
-            return {"items": items | {key: value}}
-
         to_json(value, "The value")  # A value that is refused is not audited.
         self._audit("set", key)  # Before the change, so that none goes unrecorded.
-        self._file.update(with_value)
+        if self._user is not None:
+            record_user(self._layout, self._user)
+        self._file.edit(lambda old: with_memory(old, key, value))
 
     def delete(self, key: str) -> bool:
         """Forget one memory.
@@ -137,16 +152,13 @@ class MemoryStore:
         """
         found = False
 
-        def without_key(old: Record | None) -> Record | None:
+        def without_key(old: Parsed | None) -> Parsed | None:
             nonlocal found
-            found = old is not None and key in old["items"]
-            if old is None or not found:
-                return None
-            del old["items"][key]
-            return old
+            found = old is not None and key in old.record["items"]
+            return without_memory(old, key) if old and found else None
 
         self._audit("delete", key)
-        self._file.update(without_key)
+        self._file.edit(without_key)
         return found
 
     def items(self) -> Sequence[tuple[str, Any]]:
@@ -159,7 +171,7 @@ class MemoryStore:
             CorruptError: The memory file is damaged, or a later release wrote it.
         """
         items = self._items()
-        self._audit_log.append(action="items", scope=self._scope)
+        self._audit_log.append(action="items", **self._audited_fields)
         return list(copy.deepcopy(items).items())
 
     def search(self, query: str, *, limit: int = 5) -> Sequence[Recollection]:
@@ -188,7 +200,7 @@ class MemoryStore:
             key = corpus.keys[neighbour.hash]
             found.append(Recollection(key, copy.deepcopy(corpus.items[key]), neighbour.score))
         audited_keys = [recollection.key[:_AUDITED_CHARS] for recollection in found[:_AUDITED_KEYS]]
-        self._audit_log.append(action="search", scope=self._scope, keys=audited_keys)
+        self._audit_log.append(action="search", **self._audited_fields, keys=audited_keys)
         return found
 
     def _items(self) -> Record:
@@ -215,4 +227,15 @@ class MemoryStore:
 
     def _audit(self, action: str, key: str) -> None:
         require_text("The key", key)
-        self._audit_log.append(action=action, scope=self._scope, key=key[:_AUDITED_CHARS])
+        self._audit_log.append(action=action, **self._audited_fields, key=key[:_AUDITED_CHARS])
+
+
+def user_memory_file(layout: Layout, user: str) -> JsonFile:
+    return JsonFile(users_volume(layout), f"{user_folder(user)}/{MEMORY}", _FIELDS)
+
+
+def _check_user(user: object, scope: object) -> None:
+    if not isinstance(user, str) or not user:
+        raise ConfigError(f"user must be non-empty text, not {quoted(user)}.")
+    if scope != "global":
+        raise ConfigError(f"A user's memories go with them to every project, so the scope cannot be {quoted(scope)}.")

@@ -86,6 +86,27 @@ class ToolboxState:
             }
         return record | {name: value for name, value in optional.items() if value}
 
+    def copy(self) -> "ToolboxState":
+        other = ToolboxState(None)
+        with self._lock:
+            for theirs, ours in zip(other._tables(), self._tables(), strict=True):
+                theirs.update(ours)
+        return other
+
+    def knows_the_same(self, other: "ToolboxState") -> bool:
+        return self._tables() == other._tables()
+
+    def replay(self, before: "ToolboxState", after: "ToolboxState") -> None:
+        """Make here the changes that led from one state to another. Neither of the two may be in use."""
+        with self._lock:
+            for table, old, new in zip(self._tables(), before._tables(), after._tables(), strict=True):
+                for path in old.keys() - new.keys():
+                    if table.get(path) == old[path]:  # Otherwise it has been written again since.
+                        table.pop(path, None)
+                for path, value in new.items():
+                    if path not in old or old[path] != value:
+                        _put_newest(table, path, _combined(table.get(path), value))
+
     def seen(self, path: str) -> Seen | None:
         return self._seen.get(path)
 
@@ -162,6 +183,9 @@ class ToolboxState:
                     report_id = later
         return report_id
 
+    def _tables(self) -> list[dict[str, Any]]:
+        return [self._created, self._seen, self._made, self._revisions, self._deleted_after]
+
     def _load(self, record: Mapping[str, Any]) -> None:
         partly_read = record.get("partly_read", {})
         rendered = set(record.get("rendered", ()))
@@ -204,6 +228,15 @@ def _joined(parts: list[Part]) -> tuple[Part, ...]:
                 continue
         joined.append((start, end))
     return tuple(joined[:_MAX_PARTS])
+
+
+def _combined(known: object, learned: object) -> object:
+    """Two requests may have read different parts of the same content. Otherwise the later knowledge holds."""
+    if not isinstance(known, Seen) or not isinstance(learned, Seen) or known.sha256 != learned.sha256:
+        return learned
+    if known.parts is None or learned.parts is None:
+        return attrs.evolve(learned, parts=None)
+    return attrs.evolve(learned, parts=_joined([*known.parts, *learned.parts]))
 
 
 def _put_newest(by_path: dict[str, _Value], path: str, value: _Value) -> None:

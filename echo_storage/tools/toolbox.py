@@ -1,7 +1,6 @@
 """The tools of one chat."""
 
 import contextlib
-import json
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,6 +10,8 @@ import attrs
 
 from echo_storage.artifacts import ArtifactStore
 from echo_storage.errors import ConfigError, StorageError, require_text
+from echo_storage.layout import Layout
+from echo_storage.layout.owners import session_key
 from echo_storage.running import Sandbox, check_runner
 from echo_storage.spaces import FileCard, SpaceRouter
 from echo_storage.spaces.cards import ARTIFACT, CardStream, Pin, announce, gone
@@ -29,6 +30,7 @@ from echo_storage.tools.paths import clean_paths
 from echo_storage.tools.prompt import prompt_lines
 from echo_storage.tools.results import ToolResult
 from echo_storage.tools.state import ToolboxState
+from echo_storage.tools.stored_state import StoredState
 
 MIN_RESULT_BYTES = 256
 
@@ -55,12 +57,16 @@ class Toolbox:
         require_read: Whether to refuse to overwrite a file that the model has not read whole. Otherwise it is warned.
         max_result_bytes: The most bytes of UTF-8 in a result's text, 256 or more. Longer results come in pages.
         state: The `state` of this chat's previous toolbox, as a mapping or as JSON text.
+        persist_state: Whether to keep `state` in the store, in the bucket if there is one. It is read now and saved
+            after each call that changes it, merged with what parallel requests of this chat have saved.
 
     Raises:
         ConfigError: `include` or `exclude` names something that is not a tool, `max_result_bytes` is too small, or
-            there is a `runner` without `files`, or with a space that is named like a system folder.
+            there is a `runner` without `files`, or with a space that is named like a system folder; or
+            there is `persist_state` without any of `files`, `artifacts` and `spill`.
+        BackendError: The stored state could not be read.
         InvalidArgumentError: `session` is empty or not text, or `state` did not come from a toolbox.
-        NewerFormatError: `state` came from a later release.
+        NewerFormatError: `state`, or the stored state, came from a later release.
     """
 
     def __init__(
@@ -79,6 +85,7 @@ class Toolbox:
         require_read: bool = False,
         max_result_bytes: int = 24_000,
         state: Mapping[str, Any] | str | None = None,
+        persist_state: bool = False,
     ) -> None:
         if not isinstance(max_result_bytes, int) or max_result_bytes < MIN_RESULT_BYTES:
             raise ConfigError(f"max_result_bytes must be a whole number, {MIN_RESULT_BYTES} or more.")
@@ -90,7 +97,7 @@ class Toolbox:
         offer = choose_tools(self._stores, include, exclude)
         self._tools = offer.tools
         self._context = Context(
-            session=_session_key(require_text("The session", session), files.user if files else None),
+            session=session_key(require_text("The session", session), files.user if files else None),
             budget=max_result_bytes,
             offered=frozenset(self._tools),
             state=ToolboxState(state),
@@ -98,6 +105,9 @@ class Toolbox:
             writing_excluded=offer.writing_excluded,
             require_read=require_read,
         )
+        self._stored_state = None
+        if persist_state:
+            self._stored_state = StoredState(_layout_of(self._stores), self.session, self._context.state)
         self._auditor = Auditor(audit, session, self.session, files) if audit else None
         self._on_card = on_card
         # Parallel calls of one turn would otherwise take each other's writes for a stranger's.
@@ -157,6 +167,8 @@ class Toolbox:
             result = self._run(call)
         except StorageError as error:
             result = ToolResult(str(error), is_error=True, code=error.code)
+        if self._stored_state:
+            self._stored_state.save()
         if self._auditor:
             self._auditor.record(name, arguments, result, time.monotonic() - started)
         if self._on_card:
@@ -253,8 +265,9 @@ class Toolbox:
         return result
 
 
-def _session_key(chat: str, user: str | None) -> str:
-    """Two users may have chats of one id. An id that looks qualified is qualified too, so none can pass for another."""
-    if user is None and not chat.startswith("["):
-        return chat
-    return json.dumps([user, chat])
+def _layout_of(stores: Stores) -> Layout:
+    if stores.files:
+        return stores.files.layout
+    if store := stores.artifacts or stores.spill:
+        return store._layout
+    raise ConfigError("persist_state needs files, artifacts or spill, in whose home the state is kept.")

@@ -102,7 +102,7 @@ def test_an_unchanged_memory_file_is_not_parsed_again_and_a_changed_one_is(layou
     MemoryStore(layout).set("k", "a")
     parsed, loads = [], json.loads
     monkeypatch.setattr(json, "loads", lambda data: parsed.append(1) or loads(data))
-    assert [MemoryStore(layout).get("k") for _ in range(3)] == ["a"] * 3 and len(parsed) == 1
+    assert [MemoryStore(layout).get("k") for _ in range(3)] == ["a"] * 3 and not parsed
     layout.long_term_memory_file.write_text(layout.long_term_memory_file.read_text().replace('"a"', '"b"'))
     assert MemoryStore(layout).get("k") == "b"
 

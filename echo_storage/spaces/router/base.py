@@ -1,17 +1,23 @@
 """What every part of the router shares."""
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import attrs
+
 from echo_storage.errors import ConfigError, quoted
 from echo_storage.layout import Layout
+from echo_storage.layout.owners import SpaceName, record_user
 from echo_storage.spaces.folders import owner_folder
+from echo_storage.spaces.keys import parent_of
 from echo_storage.spaces.kinds import AgentSpace, Declared, check_together
 from echo_storage.spaces.opening import open_space
 from echo_storage.spaces.paths import VirtualPath
 from echo_storage.spaces.prompt import describe
 from echo_storage.spaces.results import FileEvent
 from echo_storage.spaces.routing import Routes
+from echo_storage.spaces.space import Space
 
 Embed = Callable[[list[str]], Any]  # One vector for each text.
 
@@ -37,9 +43,8 @@ class RouterBase:
         self._layout = layout
         self._agent = agent
         self._user = user
-        self._routes = Routes(
-            [open_space(layout, space, owner_folder(space, agent, user), on_change) for space in declared]
-        )
+        opened = [open_space(layout, space, owner_folder(space, agent, user), on_change) for space in declared]
+        self._routes = Routes(opened if user is None else _recording_the_user(layout, opened, agent, user))
 
     def __repr__(self) -> str:
         return f"SpaceRouter(agent={self.agent!r}, user={self.user!r}, spaces={[each.name for each in self.spaces]})"
@@ -93,3 +98,10 @@ class RouterBase:
         """
         place = self._routes.find(path)
         return place.path if place else "/"
+
+
+def _recording_the_user(layout: Layout, spaces: list[Space], agent: str, user: str) -> list[Space]:
+    """The same spaces, in which a write first makes sure that the user is on record."""
+    names = {parent_of(space.address): SpaceName(agent, space.name) for space in spaces if space.writable}
+    record = functools.partial(record_user, layout, user, names)
+    return [attrs.evolve(space, gates=(record,)) if space.writable else space for space in spaces]

@@ -1,0 +1,35 @@
+"""Changing some lines of a log that others are adding to."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+from echo_storage.errors import NotFoundError
+from echo_storage.layout import Usage
+from echo_storage.volume import OpenFile, Volume
+from echo_storage.volume.base import BLOCK
+
+
+def lines_of(volume: Volume, key: str) -> Iterator[bytes]:
+    with contextlib.suppress(NotFoundError), volume.open(key) as stream:
+        yield from stream
+
+
+def rewrite_lines(volume: Volume, key: str, change: Callable[[bytes], bytes], *, dry_run: bool) -> Usage:
+    """Replace each line by `change(line)`. Returns how many differ, and their size before.
+
+    The lines are judged first, so that the log's writers wait only while it is copied.
+    """
+    replacements = {}
+    for line in lines_of(volume, key):
+        replacement = change(line)
+        if replacement != line:
+            replacements[line] = replacement
+
+    def rewritten(old: OpenFile) -> Iterator[bytes]:
+        with old.open() as stream:
+            while lines := stream.readlines(BLOCK):
+                yield b"".join([replacements.get(line, line) for line in lines])
+
+    if replacements and not dry_run:
+        volume.update(key, lambda old: rewritten(old) if old else None)
+    return Usage(len(replacements), sum(map(len, replacements)))
