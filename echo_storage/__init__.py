@@ -70,6 +70,7 @@ if TYPE_CHECKING:
     from echo_storage.text.search import GrepResult, Match
     from echo_storage.text.sections import Section
     from echo_storage.tools import Toolbox, ToolResult, ToolSpec
+    from echo_storage.users import Erasure, Users
 
 __version__ = "0.1.0"
 
@@ -103,6 +104,7 @@ __all__ = [
     "Database",
     "Document",
     "EncodingError",
+    "Erasure",
     "FileCard",
     "FileEvent",
     "FileInfo",
@@ -155,6 +157,7 @@ __all__ = [
     "ToolSpec",
     "Toolbox",
     "Usage",
+    "Users",
     "Version",
     "Watchdog",
     "backup",
@@ -231,6 +234,7 @@ _MODULES = {
     "text.search": ["GrepResult", "Match"],
     "text.sections": ["Section"],
     "tools": ["ToolResult", "ToolSpec", "Toolbox"],
+    "users": ["Erasure", "Users"],
 }
 
 if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one of these.
