@@ -18,7 +18,6 @@ import time
 from pathlib import Path
 
 import echo_storage as es
-from echo_storage.backups import backup
 
 WORKERS, USERS, SHARED = 8, 40, 60
 FRAME = [*(f"[{number}]" for number in range(WORKERS + 1)), "END"]  # Each worker's own line, and one for all.
@@ -160,7 +159,7 @@ def soak(root, operations, kill_every=1.0, backups_at=(0.1, 0.3, 0.6)):
                 del backups_due[0]
                 before_backup = acknowledged(root)
                 (root / "backing up").touch()
-                assert backup(layout_of(root), root / "backup").kept == {}
+                assert es.backup(layout_of(root), root / "backup").kept == {}
                 (root / "backing up").unlink()
             assert all(each.is_alive() for each in running.values()), "A worker failed."
             (victim := running.pop(chance.randrange(WORKERS))).kill()

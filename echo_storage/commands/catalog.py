@@ -1,6 +1,6 @@
 """Every command, in the order of the help. To add one, declare it with `@command` and list it here."""
 
-from echo_storage.commands import backup, changes, checkpoint, home, org, serving
+from echo_storage.commands import backup, changes, checkpoint, home, org, serving, users
 from echo_storage.commands.declaration import Command, Group
 
 COMMANDS: tuple[Command | Group, ...] = (
@@ -48,5 +48,6 @@ COMMANDS: tuple[Command | Group, ...] = (
             org.rm,
         ),
     ),
+    users.GROUP,
     serving.mcp,
 )

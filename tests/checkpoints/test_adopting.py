@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
 from echo_storage import BackendError, CheckpointStore, ConfigError, ConflictError, Layout, NotFoundError
 from echo_storage.checkpoints.catalog import Catalog
+from echo_storage.commands import main
 from tests.support import mounted, plant
 
 
@@ -69,3 +72,15 @@ def test_a_project_that_is_still_there_keeps_its_checkpoints(taken, store, layou
     with pytest.raises(ConfigError):
         CheckpointStore(Layout(layout.home, None)).adopt(project)
     assert len(store.list()) == 2
+
+
+def test_the_commands_adopt_pin_and_unpin(taken, renamed, project, capsys):
+    def run(*arguments):
+        places = ["--home", str(renamed.home), "--workspace", str(renamed.workspace)]
+        assert main([*places, "--json", "checkpoint", *arguments]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    assert [checkpoint["id"] for checkpoint in run("adopt", str(project))] == taken
+    assert run("pin", taken[0])["pinned"]
+    assert not run("unpin", taken[0])["pinned"]
+    assert run("create", "--pin")["pinned"]
