@@ -172,8 +172,9 @@ class Layout(Places):
         """Count the files and bytes that each component holds, on the disk or in the bucket.
 
         Returns:
-            A `Usage` for each of `spaces`, `spill`, `artifacts`, `checkpoints`, `cache`, `staging`, `database`,
-            `memory`, `knowledge`, `logs`, `skills` and `plugins`, and for `workspace` if there is one.
+            A `Usage` for each of `spaces`, `indexes`, `users`, `spill`, `artifacts`, `checkpoints`, `cache`,
+            `staging`, `database`, `memory`, `knowledge`, `logs`, `skills` and `plugins`, and for `workspace` if there
+            is one. `files`, `history`, `drafts` and `documents` show the parts of `spaces`, so leave them out of a sum.
 
         Raises:
             BackendError: The disk or the bucket failed.

@@ -117,3 +117,13 @@ def test_blocks_nest_and_the_last_frees_the_descriptor(on_disk):
     assert watcher_of(layout.home) is None
     assert len(os.listdir("/proc/self/fd")) <= descriptors
     assert not layout.home.exists()
+
+
+def test_a_new_rule_reaches_the_quiet_folders_below_it(on_disk, project, listed):
+    store = CheckpointStore(on_disk())
+    with on_disk().watching():
+        assert not store.create().skipped
+        plant(project, {".gitignore": "x.txt\n"})
+        assert list(store.create().skipped) == ["a/b/x.txt"]
+        plant(project, {".gitignore": "\n"})
+        assert not store.create().skipped
