@@ -14,11 +14,12 @@ from echo_storage.layout.places import WORKSPACE_MEMORY_FILE
 from echo_storage.names import digest
 from echo_storage.records import Record, to_json
 from echo_storage.state.audit import AuditLog
-from echo_storage.state.embedder import Embed, Embedder
 from echo_storage.state.jsonfile import GitIgnoredJsonFile, JsonFile, Parsed
+from echo_storage.state.keyword_search import best_by_keywords
 from echo_storage.state.lru import LruCache
 from echo_storage.state.memory_file import with_memory, without_memory
 from echo_storage.state.vectors import VectorIndex, text_hash
+from echo_storage.text.embedder import Embed, Embedder
 
 _FIELDS = {"items": dict}
 _EMBEDDED_CHARS = 2000
@@ -33,7 +34,8 @@ class Recollection:
     Attributes:
         key: The key that it was set under.
         value: A copy of its value.
-        score: Its cosine similarity to the query, from -1 to 1.
+        score: Its cosine similarity to the query, from -1 to 1. Without an embedder, how well its keywords match,
+            from 0 to 1.
     """
 
     key: str
@@ -53,15 +55,15 @@ _corpora = LruCache[_Corpus]()
 
 
 class MemoryStore:
-    """JSON values by key, which can also be searched by meaning.
+    """JSON values by key, which can also be searched by meaning or by keywords.
 
     Every call is recorded in `memory_audit.jsonl`, with its key and never its value.
 
     Args:
         layout: The home, and the workspace if there is one.
         scope: `"global"` for the home's `long_term.json`, or `"workspace"` for the project's `workspace_memory.json`.
-        embed: A function from a list of texts to one vector for each. Only `search` needs it. Whatever it raises
-            reaches the caller unchanged.
+        embed: A function from a list of texts to one vector for each. Without it, `search` goes by keywords.
+            Whatever it raises reaches the caller unchanged.
         user: Whose own memories these are. They are kept apart from all others, in the bucket if there is one.
             Without a user, everyone who uses the home shares them.
 
@@ -177,7 +179,8 @@ class MemoryStore:
     def search(self, query: str, *, limit: int = 5) -> Sequence[Recollection]:
         """Find the memories that are nearest in meaning. What changed since the last search is embedded first.
 
-        A memory is judged by the first 2,000 characters of its key and value.
+        Without an embedder, they are ranked by keywords, as in `SpaceRouter.search`. A memory is judged by the first
+        2,000 characters of its key and value.
 
         Args:
             query: A question or a phrase.
@@ -188,15 +191,20 @@ class MemoryStore:
 
         Raises:
             InvalidArgumentError: `query` is empty or not text, or `limit` is not a whole number of 1 or more.
-            ConfigError: There is no `embed`, or it did not return one vector for each text.
-            MissingExtraError: The `vectors` extra is not installed.
+            ConfigError: `embed` did not return one vector for each text.
+            MissingExtraError: There is an embedder, and the `vectors` extra is not installed.
             CorruptError: The memory file is damaged, or a later release wrote it or the index.
         """
-        query_vector = self._embedder.embed_one(require_text("The query", query))
+        require_text("The query", query)
         require_count("limit", limit, 1)
         corpus = self._corpus()
+        if self._embedder.is_available:
+            query_vector = self._embedder.embed_one(query)
+            neighbours = self._vectors.snapshot(corpus.texts).nearest(query_vector, limit)
+        else:
+            [neighbours] = best_by_keywords(query, {self._corpus_address: corpus.texts}, limit)
         found = []
-        for neighbour in self._vectors.snapshot(corpus.texts).nearest(query_vector, limit):
+        for neighbour in neighbours:
             key = corpus.keys[neighbour.hash]
             found.append(Recollection(key, copy.deepcopy(corpus.items[key]), neighbour.score))
         audited_keys = [recollection.key[:_AUDITED_CHARS] for recollection in found[:_AUDITED_KEYS]]

@@ -1,4 +1,4 @@
-from echo_storage import KnowledgeBase
+from echo_storage import KnowledgeBase, MemoryStore
 from tests.support import plant
 
 
@@ -15,3 +15,15 @@ def test_a_knowledge_base_without_an_embedder_ranks_both_scopes_by_keywords(on_d
     assert [each.source for each in base.search('reimbursing a "flight')] == ["travel.md"]
     base.remove("手册.md")
     assert base.search("年假") == []
+
+
+def test_memories_without_an_embedder_are_ranked_by_keywords(on_disk):
+    memory = MemoryStore(on_disk())
+    assert memory.search("语言") == []
+    memory.set("语言", "中文")
+    memory.set("travel", {"prefers": "trains"})
+    assert [each.value for each in memory.search("用什么语言？")] == ["中文"]
+    assert [each.key for each in memory.search("Which train?")] == ["travel"]
+    assert MemoryStore(on_disk(), user="u1").search("train") == []
+    memory.delete("travel")
+    assert memory.search("train") == []

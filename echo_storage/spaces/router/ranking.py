@@ -4,7 +4,6 @@ import functools
 
 from echo_storage.errors import require_count, require_text
 from echo_storage.progress import Advance
-from echo_storage.spaces.finding import Start, search_starts
 from echo_storage.spaces.passages.hits import Hits
 from echo_storage.spaces.paths import VirtualPath
 from echo_storage.spaces.router.base import RouterBase
@@ -36,6 +35,7 @@ class Ranking(RouterBase):
             ConfigError: `embed` did not return one vector for each text.
             MissingExtraError: There is an embedder, and the `vectors` extra is not installed.
         """
+        from echo_storage.spaces.finding import search_starts
         from echo_storage.spaces.passages.scope import Scope
         from echo_storage.spaces.passages.searching import search
 
@@ -48,6 +48,7 @@ class Ranking(RouterBase):
         return search(scopes, query, self._embedder, limit)
 
     def _index_passages(self, space: Space, key: str, advance: Advance) -> None:
+        from echo_storage.spaces.finding import Start
         from echo_storage.spaces.passages.scope import EVERY_FILE, Scope
         from echo_storage.spaces.passages.searching import index_ahead
 

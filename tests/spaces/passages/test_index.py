@@ -133,6 +133,14 @@ def test_what_does_not_fit_the_cap_is_still_found(on_disk, project, cap):
     assert len(indexed_bytes(layout)) <= cap * 2**20
 
 
+def test_after_indexing_ahead_a_search_reads_no_file(on_disk, reads):
+    files = router(on_disk())
+    files.write("a.txt", "leave")
+    files.index()
+    assert reads == ["a.txt"]
+    assert len(files.search("leave")) == 1 and reads == ["a.txt"]
+
+
 def test_searches_at_once_agree(on_disk, project):
     plant(project, {f"{number}.txt": f"leave {number}" for number in range(20)})
     settle()
