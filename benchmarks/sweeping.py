@@ -19,37 +19,63 @@ SPACES = {"agent": [PersonalSpace(retention_days=365)]}
 HASH = hashlib.sha256(b"text").hexdigest()
 MILLION = 1_000_000
 HOUR = 3600
+LATENCY = 0.02
 
 
 def run(scratch, tree):
     log = a_drafts_log(scratch)
     with bucket.Server(scratch) as server, bucket.Proxy(server.port) as proxy:
-        proxy.delay = 0.02
-        overrides = {"storage": bucket.storage(proxy.port, "bench")}
-        sweeper = Sweeper(Layout(scratch / "home", None, overrides=overrides), spaces=SPACES)
-        planted = keys = 0
+        proxy.delay = LATENCY
+        planted = 0
         for owners in SIZES:
-            keys += plant(server.port, range(planted, owners), log)
+            plant(server.port, range(planted, owners), log)
             planted = owners
-            what = f"{owners:,} owners ({keys:,} keys), nothing due"
-            proxy.requests.clear()
-            started = time.perf_counter()
-            reports = sweeper.run_once()
-            seconds = time.perf_counter() - started
-            assert (reports.deleted, reports.problems) == ((), ())
-            assert reports["history"].kept_bytes == owners * len(b"text")
-            yield Row(f"requests for each 1,000 keys: {what}", "", len(proxy.requests) * 1000 / keys, None, 2, "")
-            yield Row(f"sweep, scaled to a million: {what}", "", seconds * MILLION / owners, None, HOUR)
-            yield Row(f"memory added by a sweep: {what}", "", memory_added(scratch, overrides), None, 64 * MB, "B")
+            yield from with_nothing_due(scratch, proxy, owners)
+        yield from a_week_later(scratch, proxy, planted)
 
-        proxy.requests.clear()
-        deleted = []
-        seconds = timed(lambda: deleted.extend(sweeper.run_once(datetime.now(UTC) + timedelta(days=8)).deleted))
-        assert len(deleted) == planted + 2 * planted // 10
-        deletes = sum(method != "GET" for method, _ in proxy.requests)
-        what = f"{planted:,} owners, {len(deleted):,} files due"
-        yield Row(f"requests that delete, for each 1,000 files: {what}", "", deletes * 1000 / len(deleted), None, 2, "")
-        yield Row(f"sweep: {what}", "", seconds, None, HOUR)
+
+def with_nothing_due(scratch, proxy, owners):
+    store = client_of(proxy.port)
+    pages = []
+    bare_seconds = timed(lambda: store.once(lambda s3: pages.extend(map(len, s3.list("bench", chunk_size=1000)))))
+    keys = sum(pages)
+
+    proxy.requests.clear()
+    started = time.perf_counter()
+    cpu_before = time.process_time()
+    reports = sweeper_of(scratch, proxy).run_once()
+    own_seconds = time.process_time() - cpu_before + LATENCY * len(proxy.requests)
+    seconds = time.perf_counter() - started
+    assert (reports.deleted, reports.problems) == ((), ())
+    assert reports["history"].kept_bytes == owners * len(b"text")
+
+    what = f"{owners:,} owners ({keys:,} keys), nothing due"
+    yield Row(f"requests for each 1,000 keys: {what}", "", len(proxy.requests) * 1000 / keys, None, 2, "")
+    yield Row(f"sweep: {what}", "bare obstore listing", seconds, bare_seconds, 1.5)
+    yield Row(f"CPU and 20 ms a request, scaled to a million: {what}", "", own_seconds * MILLION / owners, None, HOUR)
+    yield Row(f"memory added by a sweep: {what}", "", memory_added(scratch, settings_of(proxy)), None, 16 * MB, "B")
+
+
+def a_week_later(scratch, proxy, owners):
+    """Every version, output and converted text is due."""
+    proxy.requests.clear()
+    deleted = sweeper_of(scratch, proxy).run_once(datetime.now(UTC) + timedelta(days=8)).deleted
+    assert len(deleted) == owners + 2 * owners // 10
+    deletes = sum(method != "GET" for method, _ in proxy.requests)
+    what = f"{owners:,} owners, {len(deleted):,} files due"
+    yield Row(f"requests that delete, for each 1,000 files: {what}", "", deletes * 1000 / len(deleted), None, 2, "")
+
+
+def client_of(port):
+    return connect(bucket.BUCKET, bucket.storage(port, "")["options"])
+
+
+def settings_of(proxy):
+    return {"storage": bucket.storage(proxy.port, "bench")}
+
+
+def sweeper_of(scratch, proxy):
+    return Sweeper(Layout(scratch / "home", None, overrides=settings_of(proxy)), spaces=SPACES)
 
 
 def memory_added(scratch, overrides):
@@ -70,15 +96,15 @@ def a_drafts_log(scratch):
 
 
 def plant(port, numbers, log):
-    """Put the owners' keys directly, and say how many."""
-    client = connect(bucket.BUCKET, bucket.storage(port, "")["options"])
+    """Put the owners' keys directly."""
+    client = client_of(port)
     objects = {key: data for number in numbers for key, data in objects_of(number, log).items()}
 
     def put(key):
         client.retried(lambda store: store.put(f"bench/data/{key}", objects[key]))
 
     with ThreadPoolExecutor(8) as pool:
-        return len(list(pool.map(put, objects)))
+        list(pool.map(put, objects))
 
 
 def objects_of(number, log):
