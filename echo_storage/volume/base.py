@@ -5,6 +5,7 @@ import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from operator import attrgetter
 from typing import IO, Literal, NamedTuple, Self, TypeVar
 
 from echo_storage.errors import (
@@ -285,14 +286,18 @@ class Volume(ABC):
         `enter` only saves work: a bucket gives all of its keys, and no folders. There, a folder's marker or a file
         that is being deleted may pass for a file.
         """
-        levels = [iter(sorted(self.list()))]
+
+        def level(folder: str) -> Iterator[Entry]:
+            return iter(sorted(self.list(folder), key=attrgetter("key")))
+
+        levels = [level("")]
         while levels:
             for entry in levels[-1]:
                 yield entry
                 if entry.kind != "folder" or not enter(entry.key):
                     continue
                 try:
-                    levels.append(iter(sorted(self.list(entry.key))))
+                    levels.append(level(entry.key))
                     break
                 except NotFoundError:
                     continue
