@@ -63,6 +63,7 @@ class Mirror:
         self._new = new
         self._previous = previous
         self._advance = advance
+        self._shown = 0  # By the progress bar, on which a file that is asked for again must not count twice.
         self._files: dict[str, Copied] = {}  # All that belongs in the backup, as do `_folders`.
         self._folders = {""}
         self._written: set[str] = set()
@@ -216,9 +217,10 @@ class Mirror:
         return True
 
     def _add(self, path: str, copied: Copied) -> None:
-        if path not in self._files:
-            self._advance(1)
         self._files[path] = copied
+        if len(self._files) > self._shown:
+            self._shown += 1
+            self._advance(1)
 
     def _make_room(self, path: str) -> None:
         self._make_folder(posixpath.dirname(path))
