@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from echo_storage.errors import NotFoundError, StorageError
+from echo_storage.errors import CorruptError, NewerFormatError, NotFoundError, StorageError
 from echo_storage.layout.places import USERS, Places
 from echo_storage.layout.volumes import shared_volume
 from echo_storage.names import digest, session_hash
@@ -152,15 +152,22 @@ def session_owners(places: Places) -> Iterator[tuple[str, str]]:
 
 
 def read_record(volume: Volume, folder: str) -> Record | None:
+    """None if there is none, or it is damaged. The user's next write then makes it anew."""
     key = f"{folder}/{RECORD}"
     try:
-        return parse_record(volume.read(key), volume.show(key))
+        return _parse_record(volume.read(key), volume.show(key))
     except NotFoundError:
         return None
 
 
-def parse_record(data: bytes, name: str) -> Record:
-    return checked(from_json(data, name), name, _VERSION, _FIELDS)
+def _parse_record(data: bytes, name: str) -> Record | None:
+    try:
+        return checked(from_json(data, name), name, _VERSION, _FIELDS)
+    except NewerFormatError:
+        raise
+    except CorruptError:
+        log.warning("%s is damaged, so its user is not listed until their next write.", name)
+        return None
 
 
 def _store_record(volume: Volume, user: str, spaces: Mapping[str, SpaceName]) -> None:
@@ -171,9 +178,9 @@ def _store_record(volume: Volume, user: str, spaces: Mapping[str, SpaceName]) ->
         return
 
     def with_spaces(old: OpenFile | None) -> bytes:
-        record = (
-            parse_record(old.read(), volume.show(key)) if old else {"version": _VERSION, "user": user, "spaces": {}}
-        )
+        record = _parse_record(old.read(), volume.show(key)) if old else None
+        if record is None:
+            record = {"version": _VERSION, "user": user, "spaces": {}}
         record["spaces"] |= {group: space._asdict() for group, space in spaces.items()}
         return to_json(record, "The user")
 

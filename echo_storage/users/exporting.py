@@ -164,7 +164,7 @@ def _chats(holdings: Holdings, database: UserChats | None) -> Iterator[Record]:
     if database is None:
         return
     for chat in holdings.chats:
-        rows = {
+        rows: dict[str, Sequence[attrs.AttrsInstance]] = {
             "messages": database.messages(chat.id),
             "tool_calls": database.tool_calls(chat.id),
             "approvals": database.approvals(chat),

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from echo_storage.errors import CorruptError, NewerFormatError
 from echo_storage.layout import Layout, Usage, both_volumes, home_volume
 from echo_storage.layout import owners as records
 from echo_storage.layout.owners import SpaceName, session_key, session_name, spill_name, user_of
@@ -69,13 +68,10 @@ class Holdings:
     @functools.cached_property
     def recorded_spaces(self) -> dict[str, SpaceName]:
         """By group folder, the spaces that the user could write to."""
-        try:
-            record = records.read_record(records.users_volume(self.layout), self.folder)
-            return {group: SpaceName(**names) for group, names in record["spaces"].items()} if record else {}
-        except NewerFormatError:
-            raise
-        except (CorruptError, TypeError):  # Nothing that is the user's alone is found through it.
+        record = records.read_record(records.users_volume(self.layout), self.folder)
+        if record is None:
             return {}
+        return {group: SpaceName(names["agent"], names["name"]) for group, names in record["spaces"].items()}
 
     @functools.cached_property
     def sessions(self) -> set[str]:

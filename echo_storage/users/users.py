@@ -1,7 +1,6 @@
 """What the operator of a service does about its users."""
 
 import contextlib
-import logging
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,9 +10,7 @@ from typing import IO
 from echo_storage.errors import (
     BackendError,
     ConfigError,
-    CorruptError,
     InvalidArgumentError,
-    NewerFormatError,
     StorageError,
     quoted,
     require_text,
@@ -23,7 +20,6 @@ from echo_storage.layout.layout import absolute
 from echo_storage.layout.owners import RECORD, read_record, users_volume
 from echo_storage.layout.usage import Usages
 from echo_storage.progress import progress_bar
-from echo_storage.records import Record
 from echo_storage.retention import batches
 from echo_storage.spaces.keys import name_of, parent_of
 from echo_storage.spaces.kinds import Declared
@@ -33,8 +29,6 @@ from echo_storage.users.erasing import Erasure
 from echo_storage.users.exporting import write_zip
 from echo_storage.users.holdings import COMPONENTS, Holdings
 from echo_storage.volume import Volume, blocks
-
-log = logging.getLogger("echo_storage")
 
 _READERS = 16  # A bucket answers each read slowly.
 
@@ -179,20 +173,12 @@ def _recorded_users(volume: Volume) -> Iterator[str]:
     def refuse(key: str, error: StorageError) -> None:
         raise error
 
-    def read(folder: str) -> Record | None:
-        try:
-            return read_record(volume, folder)
-        except NewerFormatError:
-            raise
-        except CorruptError as error:
-            log.warning("%s", error)
-            return None
-
     entries = volume.scan(enter=lambda folder: "/" not in folder, on_error=refuse)
     folders = (parent_of(entry.key) for entry in entries if name_of(entry.key) == RECORD)
     with ThreadPoolExecutor(_READERS) as pool:
         for batch in batches(folders):
-            yield from (record["user"] for record in pool.map(read, batch) if record)
+            records = pool.map(lambda folder: read_record(volume, folder), batch)
+            yield from (record["user"] for record in records if record)
 
 
 def _checked_spaces(spaces: object) -> dict[str, list[Declared]]:

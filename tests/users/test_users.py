@@ -107,9 +107,10 @@ def test_spaces_name_what_has_no_record(layout):
 @disk_only
 def test_a_damaged_record_stops_no_write_listing_or_erasure(layout):
     users_volume(layout).put(f"{user_folder('u1')}/user.json", b"{")
+    assert Users(layout).list() == []
     router(layout, "u1").write("/User/a", "a")
-    router(layout, "u2").write("/User/a", "a")
-    assert Users(layout).list() == ["u2"]
+    assert Users(layout).list() == ["u1"]
+    users_volume(layout).put(f"{user_folder('u1')}/user.json", b"{")
     assert Users(layout).erase("u1").erased["spaces"] == Usage(1, 1)
 
 
