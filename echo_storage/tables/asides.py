@@ -1,5 +1,6 @@
 """The rows among a table's data that are not data: notes, and the headings of sections."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from echo_storage.tables.sheet import text_of
 
 _LONGEST_LABEL = 24  # In bytes.
 _FOOTER_ROWS = 5
+_COLUMN_NUMBER = re.compile(r"\((\d{1,2})\)")
+_COLUMN_NUMBER_LABELS = ("栏次", "栏号", "列次", "欄次")
 
 
 class Asides(NamedTuple):
@@ -27,6 +30,8 @@ def find_asides(rows: Rows, region: Region) -> Asides:
     suspects = {*(row for row in body if row in rows.unusual), *body[-_FOOTER_ROWS:]}
     suspects -= repeats | rows.merged_down
     notes = {row for row in suspects if _is_note(rows, row, body, len(used))}
+    if body and _numbers_the_columns(rows, body.start):
+        notes.add(body.start)
     if len(used) < 2:
         return Asides(notes, {})
 
@@ -48,6 +53,15 @@ def find_asides(rows: Rows, region: Region) -> Asides:
     return Asides(notes, sections)
 
 
+def _numbers_the_columns(rows: Rows, row: int) -> bool:
+    """Official forms have a row such as `栏次, 1, 2` or `(1), (2), (3)` below the header."""
+    texts = [vocabulary.plain(text) for text in rows.texts(row)]
+    if texts[0] in _COLUMN_NUMBER_LABELS:
+        return True
+    numbers = [int(found[1]) for found in map(_COLUMN_NUMBER.fullmatch, texts) if found]
+    return len(numbers) >= max(len(texts) - 1, 3) and numbers == list(range(1, len(numbers) + 1))
+
+
 def _is_note(rows: Rows, row: int, body: range, width: int) -> bool:
     first = rows.first_text(row)
     if vocabulary.mentions_total(first) and not rows.is_note(row):
@@ -59,10 +73,16 @@ def _is_note(rows: Rows, row: int, body: range, width: int) -> bool:
     is_footer = row in body[-_FOOTER_ROWS:] and row != body.start
     if is_footer and first.endswith((":", "：")):
         return not rows.first_text(body.start).endswith((":", "："))
+    if is_footer and rows.is_note(row) and ":" in vocabulary.plain(first):
+        has_captions = any(text.endswith((":", "：")) for text in rows.texts(row))
+        if has_captions or row in rows.after_blank or rows.is_total(row - 1):
+            return True
     has_amount = any(read_number(text) for text in rows.texts(row)[1:])
     pairs = zip(rows.sheet.row(row), rows.sheet.row(body.start), strict=True)
     has_date_for_number = any(read_date(text_of(cell)) and read_number(text_of(top)) for cell, top in pairs)
-    return not has_amount and (rows.is_note(row) or (is_footer and has_date_for_number and not is_value(first)))
+    is_full = len(rows.filled(row)) == width > 2
+    is_dated_footer = is_footer and has_date_for_number and not is_value(first) and not is_full
+    return not has_amount and (rows.is_note(row) or is_dated_footer)
 
 
 def _is_label(rows: Rows, row: int, numeric: set[int]) -> bool:

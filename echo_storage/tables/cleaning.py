@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import compress, pairwise
 from typing import NamedTuple
 
-from echo_storage.tables import vocabulary
+from echo_storage.tables import doubts, vocabulary
 from echo_storage.tables.asides import Asides, find_asides
 from echo_storage.tables.beside import side_by_side
 from echo_storage.tables.column import TEXT, Column, RawColumn
@@ -13,6 +13,7 @@ from echo_storage.tables.headers import name_columns
 from echo_storage.tables.inference import habits_of, read_column
 from echo_storage.tables.merges import unmerged
 from echo_storage.tables.notes import identifier, quote, rows_named, some, warning
+from echo_storage.tables.numbers import read_number
 from echo_storage.tables.ragged import check_fields
 from echo_storage.tables.regions import Region, find_regions
 from echo_storage.tables.rows import Rows
@@ -54,7 +55,8 @@ def _clean(rows: Rows, region: Region) -> Table | None:
     check_fields(sheet, region.header.rows, body)
     columns = [columns[at] for at in used]
 
-    habits = habits_of(columns, sheet.delimiter)
+    titles = " ".join(text for row in region.titles for text in rows.texts(row))
+    habits = habits_of(columns, sheet.delimiter, titles)
     totals = find_totals(columns, _boundaries(rows, body), lambda number: _formulas(sheet, number), habits)
     if region.breaks and not any(
         summed and body[summed.start] < region.breaks[0].title_row and body[summed[-1]] >= region.breaks[-1].title_row
@@ -66,13 +68,16 @@ def _clean(rows: Rows, region: Region) -> Table | None:
         body = [row for at, row in enumerate(body) if at not in totals.rows]
 
     typed = [read_column(raw, habits) for raw in columns]
+    column_numbers = [sheet.column_numbers[at] for at in used]
     notes = [
+        *doubts.on_outline(typed, columns[0].row_numbers),
+        *doubts.on_mixed_currencies(sheet, typed, column_numbers, columns[0].row_numbers),
         *totals.notes,
         *_on_header(rows, region),
         *header_notes,
         *_on_left_out(rows, region, asides),
         *merge_notes,
-        *_on_marked(sheet, columns, [sheet.column_numbers[at] for at in used]),
+        *_on_marked(sheet, columns, column_numbers),
         *_on_empty_labels(typed),
     ]
     if len(asides.sections) > 1:
@@ -128,7 +133,10 @@ def _on_header(rows: Rows, region: Region) -> Iterator[str]:
     header = region.header.rows
     numbers = rows.sheet.row_numbers
     if not header:
-        yield "No header was found, so every row is data, and the columns go by their letters."
+        note = "No header was found, so every row is data, and the columns go by their letters."
+        if region.body and rows.has_values(region.body.start):
+            note = warning(f"{note} If row {numbers[region.body.start]} is a header, leave it out of sums.")
+        yield note
     elif len(header) == 1 and rows.has_values(header.start) and rows.periods(header.start) < 2:
         yield warning(f"Row {numbers[header.start]} was taken as the header, though it has a number or a date.")
     elif len(header) > 1 or numbers[header.start] > 1:
@@ -146,6 +154,9 @@ def _on_left_out(rows: Rows, region: Region, asides: Asides) -> Iterator[str]:
         yield f"Left out as titles: {quoted(region.titles)}."
     if asides.notes or asides.sections:
         yield f"Left out as notes or headings: {quoted({*asides.notes, *asides.sections})}."
+    signed = [row for row in asides.notes if rows.is_note(row) and any(map(read_number, rows.texts(row)))]
+    if signed:
+        yield warning(f"These notes have numbers, which are not counted: {quoted(signed)}.")
     if region.repeats:
         note = f"Left out as repeats of the header or a title: {rows_named(numbers[row] for row in region.repeats)}."
         if region.breaks or any(row in rows.after_blank for row in region.repeats):

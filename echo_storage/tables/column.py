@@ -60,3 +60,4 @@ class Habits(NamedTuple):
     delimiter: str = ""
     marks: Collection[str] = ()  # The decimal marks that other cells prove.
     is_eastern: bool = False  # Chinese or Japanese, where the mark is a point and the year comes first.
+    scale: str = ""  # Such as the 万 of a title that says 单位：万元.

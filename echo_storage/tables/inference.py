@@ -11,7 +11,7 @@ from echo_storage.tables.date_columns import dates_column
 from echo_storage.tables.dates import Date, is_clock, read_date, read_number_as_date
 from echo_storage.tables.notes import warning
 from echo_storage.tables.number_columns import plain_numbers, written_numbers
-from echo_storage.tables.numbers import Number, digits_of, is_code, read_number
+from echo_storage.tables.numbers import Number, digits_of, is_code, read_number, scale_named
 from echo_storage.tables.rows import is_value
 from echo_storage.tables.sheet import Cell, text_of
 
@@ -22,7 +22,7 @@ _EASTERN = re.compile(f"[{vocabulary.CHINESE_OR_JAPANESE}]")
 _WITH_CENTS = re.compile(r",\d\d(?!\d)|\.\d{3},")
 
 
-def habits_of(columns: Sequence[RawColumn], delimiter: str) -> Habits:
+def habits_of(columns: Sequence[RawColumn], delimiter: str, titles: str) -> Habits:
     texts = {cell for raw in columns for cell in _sample(raw.cells) if isinstance(cell, str)}
     marks = set()
     for text in filter(is_value, texts):
@@ -31,7 +31,8 @@ def habits_of(columns: Sequence[RawColumn], delimiter: str) -> Habits:
         # Where semicolons do not hint at decimal commas, 1,2 is as likely a list.
         if mark == "." or (mark == "," and (delimiter == ";" or _WITH_CENTS.search(text))):
             marks.add(mark)
-    return Habits(delimiter, marks, is_eastern=any(_EASTERN.search(raw.name) for raw in columns))
+    is_eastern = any(_EASTERN.search(raw.name) for raw in columns)
+    return Habits(delimiter, marks, is_eastern, scale_named(titles))
 
 
 def read_column(raw: RawColumn, habits: Habits) -> Column:

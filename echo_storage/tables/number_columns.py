@@ -7,8 +7,8 @@ from typing import cast
 
 from echo_storage.tables.column import Column, Habits, RawColumn, Unsettled
 from echo_storage.tables.notes import warning
-from echo_storage.tables.numbers import Number, digits_of, is_fraction
-from echo_storage.tables.sheet import Cell
+from echo_storage.tables.numbers import Number, digits_of, is_fraction, scale_named
+from echo_storage.tables.sheet import Cell, text_of
 
 _MAX_DIGITS = 38  # Of a DECIMAL.
 _MAX_SUMMED_DIGITS = 30  # Leaves room for the sum.
@@ -50,12 +50,8 @@ def written_numbers(raw: RawColumn, numbers: Mapping[Cell, Number], habits: Habi
     notes: list[str] = []
     _check_one_unit(raw, numbers)
     mark = _decimal_mark(raw, numbers, habits, notes)
-    heading = raw.name + raw.unit
-    values = {}
-    for cell, number in numbers.items():
-        # Under the heading 金额(万元), 12万 and 12 are the same amount.
-        is_in_heading = not is_fraction(number.scale) and number.scale in heading
-        values[cell] = number.value(mark, scaled=not is_in_heading)
+    scale = _scale(raw, numbers, habits, notes)
+    values = {cell: number.value(mark, counted_in=scale) for cell, number in numbers.items()}
     notes += _mixed_scales(raw, numbers, values)
     rewritten = next((cell for cell in values if isinstance(cell, str) and cell != values[cell]), None)
     if rewritten is not None:
@@ -71,6 +67,30 @@ def _check_one_unit(raw: RawColumn, numbers: Mapping[Cell, Number]) -> None:
     if len(by_unit) > 1:
         first, second, *_ = map(raw.cell_named, by_unit.values())
         raise Unsettled(f"it mixes currencies or units, which cannot be added together: {first} and {second}")
+    if "m" in by_unit and (bare := [cell for cell, number in numbers.items() if not number.unit]):
+        raise Unsettled(
+            f"{raw.cell_named(by_unit['m'])} may be metres or millions, and {raw.cell_named(bare[0])} has no unit"
+        )
+
+
+def _scale(raw: RawColumn, numbers: Mapping[Cell, Number], habits: Habits, notes: list[str]) -> str:
+    """What the column counts in, such as 万, by its heading or else by the table's title."""
+    scale = scale_named(f"{raw.name} {raw.unit}")
+    if not scale and not habits.scale:
+        return ""
+    in_yuan = [cell for cell, number in numbers.items() if not number.scale and text_of(cell).endswith("元")]
+    if scale and in_yuan:
+        raise Unsettled(f"its heading counts in {scale}, but {raw.cell_named(in_yuan[0])} does not")
+    if scale:
+        return scale
+    # A title speaks for only some of the columns, so it matters only where cells could be at odds.
+    scaled = [cell for cell, number in numbers.items() if number.scale and not is_fraction(number.scale)]
+    bare = [cell for cell, number in numbers.items() if not number.scale]
+    if not scaled or not bare or in_yuan:
+        return ""
+    both = f"{raw.cell_named(scaled[0])} and {raw.cell_named(bare[0])}"
+    notes.append(warning(f"{raw.title} has both {both}. All of it is counted in {habits.scale}, as the title says."))
+    return habits.scale
 
 
 def _decimal_mark(raw: RawColumn, numbers: Mapping[Cell, Number], habits: Habits, notes: list[str]) -> str:

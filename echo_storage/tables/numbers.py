@@ -58,6 +58,7 @@ _UNITS = frozenset(
 )
 _POWERS = {"万亿": 12, "千万": 7, "百万": 6, "亿": 8, "億": 8, "万": 4, "萬": 4, "千": 3}
 _FRACTIONS = {"%": -2, "‰": -3}
+_SCALE_AND_REST = re.compile(rf"({'|'.join(_POWERS)})([^\s()（）\[\]【】/_,，;；]*)")
 
 
 class Number(NamedTuple):
@@ -79,12 +80,13 @@ class Number(NamedTuple):
     def is_ambiguous(self) -> bool:
         return not self.mark and self.with_point != self.with_comma
 
-    def value(self, mark: str, *, scaled: bool = True) -> str:
+    def value(self, mark: str, *, counted_in: str = "") -> str:
+        """Counted in 万, `12万` and `12` are both 12, and `1亿` is 10000."""
         digits = self.with_comma if (self.mark or mark) == "," else self.with_point
         assert digits is not None
-        if not (self.scale and scaled):
+        if not self.scale:
             return digits
-        power = _POWERS.get(self.scale) or _FRACTIONS[self.scale]
+        power = _FRACTIONS.get(self.scale) or _POWERS[self.scale] - _POWERS.get(counted_in, 0)
         return f"{Decimal(f'{digits}e{power}'):f}"
 
 
@@ -92,6 +94,8 @@ def read_number(text: str) -> Number | None:
     if len(text) > _LONGEST:
         return None
     if not text.isascii():
+        if any(unicodedata.category(char) == "No" for char in text):
+            return None  # A footnote's mark, as in 100¹ or 200②, would become one more digit.
         text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
     shape = _SHAPE.fullmatch(text)
     if shape is None:
@@ -120,6 +124,14 @@ def is_code(text: str) -> bool:
 
 def is_unit(text: str) -> bool:
     return _read_affixes("", text) is not None
+
+
+def scale_named(heading: str) -> str:
+    """The 万 of `金额(万元)`. `万科销售额` and `重量(千克)` have none."""
+    for found in _SCALE_AND_REST.finditer(heading):
+        if found[0] not in _UNITS and is_unit(found[2].removesuffix("人民币").replace("人次", "人")):
+            return found[1]
+    return ""
 
 
 def is_fraction(scale: str) -> bool:

@@ -16,6 +16,7 @@ _LONG_RUN = 200
 _PLAIN_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _DIGIT = re.compile(r"\d")
 _YEAR = re.compile(r"(?:19|20)\d\d")
+_YEAR_AND_MONTH = re.compile(r"(?:19|20)\d\d(?:\.?(?:0[1-9]|1[0-2])|\.1)")  # A workbook has 2024.10 as 2024.1.
 _WHOLE = re.compile(r"[0-9]{1,8}")
 
 
@@ -125,6 +126,8 @@ class Rows:
         values = [text for text in self.texts(row) if is_value(text)]
         if all(map(_YEAR.fullmatch, values)):
             fits = all(abs(int(left) - int(right)) <= 10 for left, right in pairwise(values))
+        elif len(values) > 1 and all(map(_YEAR_AND_MONTH.fullmatch, values)):
+            fits = all(left != right and abs(int(left[:4]) - int(right[:4])) <= 1 for left, right in pairwise(values))
         elif len(values) > 2 and all(map(_WHOLE.fullmatch, values)):
             fits = all(int(right) - int(left) == 1 for left, right in pairwise(values))
         else:

@@ -26,6 +26,7 @@ class Sheet(NamedTuple):
     hidden_rows: Collection[int] = ()
     hidden_columns: Collection[int] = ()
     struck_rows: Collection[int] = ()
+    currencies: Mapping[int, Mapping[int, str]] = {}  # That number formats show, by column number and row number.
     text_boxes: Sequence[str] = ()
     formulas_in: Callable[[int], Mapping[int, str]] = lambda row_number: {}  # By column number.
 

@@ -18,7 +18,8 @@ from echo_storage.tables.sheet import Cell, text_of
 _LONGEST_LABEL = 60
 _LAST_ROWS = 5
 _LOOK_BACK = 20
-_MAX_ROWS_FOR_FORMULAS = 20_000  # They take a second pass over the file.
+_LABEL_COLUMNS = 3
+_MAX_ROWS_LOOKED_AT_CLOSELY = 20_000  # Formulas take a second pass over the file, and gaps in labels many sums.
 _LETTER = re.compile(r"[^\n -@]")
 _STEMS = (*vocabulary.TOTAL_STEMS, *vocabulary.STATISTIC_STEMS, *vocabulary.PART_STEMS)
 
@@ -69,14 +70,14 @@ def unlabelled(
     numbers = columns[0].row_numbers
     count = len(numbers)
     last_rows = range(max(count - _LAST_ROWS, 0), count)
-    with_formulas = range(count) if count <= _MAX_ROWS_FOR_FORMULAS and not habits.delimiter else ()
+    with_formulas = range(count) if count <= _MAX_ROWS_LOOKED_AT_CLOSELY and not habits.delimiter else ()
     found = {row for row in with_formulas if first_row_summed(formulas_in(row), numbers[row])}
 
     ends = {count - 1, *(row - 1 for row in boundaries), *(row - 1 for row in labels if row in last_rows)}
-    first_labels = next((raw.cells for raw in columns if raw.cells[0] != "" and not is_value(raw.cells[0])), ())
-    if "" in first_labels:
-        empty = (row for row, cell in enumerate(first_labels) if cell == "")
-        ends.update(row for row in empty if "" not in first_labels[max(row - 2, 0) : row])
+    label_columns = [raw.cells for raw in columns if raw.cells[0] != "" and not is_value(raw.cells[0])]
+    for cells in label_columns[: _LABEL_COLUMNS if count <= _MAX_ROWS_LOOKED_AT_CLOSELY else 1]:
+        if "" in cells:
+            ends.update(row for row in range(1, count) if cells[row] == "" and cells[row - 1] != "")
     mark = "," if set(habits.marks) == {","} else "."
     sizes = [_Sizes(raw.cells, mark) for raw in columns if not vocabulary.names_key(raw.name)]
     starts = sorted({0, *boundaries, *(row + 1 for row in labels)})
@@ -84,11 +85,12 @@ def unlabelled(
     for row in sorted(ends):
         if row < 2 or row in labels:
             continue
-        spans = [range(max(starts[bisect_left(starts, row) - 1], after_found), row)]
-        if row in last_rows:
-            spans.append(range(row))
+        group = range(max(starts[bisect_left(starts, row) - 1], after_found), row)
+        spans = [(group, 1)] if len(group) > 1 or (group and after_found) else []
+        if row in last_rows and group.start:
+            spans += [(range(row), 1), (range(row), 2)]  # Subtotals make the rows above add up to twice their total.
         is_uncalculated = any(text_of(raw.cells[row]).upper().startswith("=SU") for raw in columns)
-        if is_uncalculated or any(each.is_sum(row, span) for each in sizes for span in spans):
+        if is_uncalculated or any(each.is_sum(row, span, times) for each in sizes for span, times in spans):
             found.add(row)
             after_found = row + 1
     return found - set(labels)
@@ -101,16 +103,15 @@ class _Sizes:
         self._cells = cells
         self._mark = mark
 
-    def is_sum(self, row: int, rows: range) -> bool:
-        size = self._size(self._cells[row])
-        if not size or len(rows) < 2:
+    def is_sum(self, row: int, rows: range, times: int) -> bool:
+        size = times * self._size(self._cells[row])
+        if not size:
             return False
         nearest = [self._size(self._cells[above]) for above in rows[-_LOOK_BACK:]]
         if min(nearest) >= 0 and sum(nearest) > size * 1.001:
             return False
         above = self._running[rows.stop] - self._running[rows.start]
-        # A grand total is half of what is above it, if that has subtotals.
-        return math.isclose(size, above, rel_tol=1e-6) or (rows.start == 0 and math.isclose(2 * size, above))
+        return math.isclose(size, above, rel_tol=1e-6)
 
     @functools.cached_property
     def _running(self) -> list[float]:
@@ -120,5 +121,10 @@ class _Sizes:
     def _size(self, cell: Cell) -> float:
         if isinstance(cell, float):
             return cell
-        number = read_number(cell)
-        return float(number.value(self._mark)) if number else 0.0
+        return _written_size(cell, self._mark)
+
+
+@functools.lru_cache(maxsize=4096)
+def _written_size(text: str, mark: str) -> float:
+    number = read_number(text)
+    return float(number.value(mark)) if number else 0.0

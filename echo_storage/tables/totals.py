@@ -143,6 +143,8 @@ class _Judge:
 
     def _judge_total(self, row: int, label: Label, next_suspect: int) -> range | None:
         is_certain = vocabulary.is_only_total(label.text)
+        if not is_certain and self._is_remark(row, label) and not self._has_formula(row, is_surely_total=False):
+            return None
         for rows in self._spans(row, next_suspect):
             # A company named `Total Energies` may by chance have the amount of the row above it.
             if (is_certain or len(rows) > 1 or self._names_group(label, rows)) and self._agrees(row, rows):
@@ -158,7 +160,10 @@ class _Judge:
             return range(row, row) if self._measures and (is_certain or is_whole_row) else None
         if is_certain or not self._is_full(row, label):
             above = range(self._starts[-1] if self._starts[-1] < row else 0, row)
-            measure = next((each for each in stated if each.compare(row, above, ()) == "disagrees"), stated[0])
+            measure = next((each for each in stated if each.compare(row, above, ()) == "disagrees"), None)
+            if measure is None:
+                self._warn(row, "may be a total or a name. It was kept as data, and sums include it")
+                return None
             self._warn(
                 row,
                 f"has a total's label, but {measure.raw.letter}{self._numbers[row]} is {measure.amounts[row]} and the "
@@ -185,18 +190,34 @@ class _Judge:
     def _judge_unlabelled(self, row: int) -> range | None:
         if summed := self._range_of_formula(row):
             return summed
-        spans = (rows for rows in self._spans(row, row + 1) if len(rows) > 1 and row not in rows)
+        # Once a group has had such a total, a group of one row may have one too.
+        fewest = 1 if any(found not in self._labels for found in self._found) else 2
+        spans = (rows for rows in self._spans(row, row + 1) if len(rows) >= fewest and row not in rows)
         summed = next((rows for rows in spans if self._agrees(row, rows, exactly=True)), None)
         if summed is None:
             return None
-        is_blank = all(raw.cells[row] == "" for raw in self._texts)
-        has_labels_above = any("" not in raw.cells[summed.start : summed.stop] for raw in self._texts)
-        if is_blank and has_labels_above:
+        if self._lacks_label(row, summed):
             self._warn(row, "has no label, and is the sum of the rows above it. It was left out as a total")
+            return summed
+        words = [text_of(raw.cells[row]) for raw in self._texts if raw.cells[row] != ""]
+        if summed.start == 0 and len(summed) > 1 and len(words) == 1 and vocabulary.means_whole(words[0]):
+            self._warn(row, f"({quote(words[0])}) is the sum of the rows above it. It was left out as a total")
             return summed
         if len(summed) > 2 and summed.start == 0:
             self._warn(row, "is the sum of the rows above it, but has no total's label. It was kept as data")
         return None
+
+    def _lacks_label(self, row: int, summed: range) -> bool:
+        """Whether a row lacks a label that each of the summed rows has, and at most repeats the name of their group."""
+        data = [above for above in summed if above not in self._found]
+        empty = [raw for raw in self._texts if raw.cells[row] == "" and not vocabulary.names_remark(raw.name)]
+        filled = [raw for raw in self._texts if raw.cells[row] != ""]
+        if not any(all(raw.cells[above] != "" for above in data) for raw in empty):
+            return False
+        is_last = row + 1 == len(self._numbers)
+        if filled and not is_last and all(raw.cells[row + 1] == raw.cells[row] for raw in filled):
+            return False  # Its group goes on.
+        return all(raw.cells[above] == raw.cells[row] for raw in filled for above in data)
 
     def _spans(self, row: int, next_suspect: int) -> Iterator[range]:
         """The runs of rows that a total may sum up, the likeliest first."""
@@ -271,7 +292,15 @@ class _Judge:
         """Whether a label such as `East Total` names its rows, or says that it is a subtotal."""
         words = [vocabulary.plain(text_of(raw.cells[rows.start])) for raw in self._texts]
         text = vocabulary.plain(label.text)
-        return vocabulary.is_subtotal(text) or not text.isascii() or any(word and word in text for word in words)
+        if vocabulary.is_subtotal(text) or vocabulary.ends_in_eastern_total(text):
+            return True
+        return any(word and word in text for word in words)
+
+    def _is_remark(self, row: int, label: Label) -> bool:
+        """Such as `paid in total` under the heading Notes, in a row that has a name of its own."""
+        if vocabulary.is_subtotal(label.text) or vocabulary.ends_in_eastern_total(label.text):
+            return False
+        return vocabulary.names_remark(self._columns[label.column].name) and self._is_full(row, label)
 
     def _is_full(self, row: int, label: Label) -> bool:
         """Whether the label is only a remark, in a row that is filled like any other."""

@@ -17,7 +17,7 @@ _PLACEHOLDER = re.compile(r"tb[adc]|pending|unknown|missing|absent|free|见.*|�
 _FAILED = re.compile(r"#[A-Z/0_]+[!?]|#N/A|#{3,}|Err:\d+|=.+", re.DOTALL)
 
 _EASTERN_TOTALS = (
-    *("合计", "小计", "总计", "共计", "累计", "总和", "总额", "总数", "汇总", "求和", "总金额"),
+    *("合计", "小计", "总计", "共计", "累计", "总和", "总额", "总数", "汇总", "求和", "总金额", "总共", "一共"),
     *("合計", "小計", "總計", "総計", "共計", "累計", "總和", "總額", "集計", "합계", "소계", "총계"),
 )
 _WESTERN_TOTALS = (
@@ -25,22 +25,30 @@ _WESTERN_TOTALS = (
     *("totalt", "totaux", "summe", "gesamt", "insgesamt", "gesamtsumme", "zwischensumme", "gesamtergebnis", "summa"),
     *("ergebnis", "somme", "suma", "soma", "razem", "celkem", "toplam", "итого", "итог", "всего", "tổng"),
 )
-TOTAL_STEMS = (*_EASTERN_TOTALS, "计", "計", "共", *_WESTERN_TOTALS)
+_CARRIED = ("过次页", "转次页", "承前页", "過次頁", "承前頁", "carried forward", "brought forward", "übertrag")
+TOTAL_STEMS = (*_EASTERN_TOTALS, "计", "計", "共", *_WESTERN_TOTALS, *_CARRIED)
 _EASTERN = "|".join(_EASTERN_TOTALS)
 _WESTERN = "|".join(_WESTERN_TOTALS)
 _ONLY_TOTAL = re.compile(
     rf"(?:(?:本页|本月|本年|本期|全年|全部|总|金额)?(?:{_EASTERN}|计|計)(?:金额|数)?"
+    rf"|(?:balance |total )?(?:{'|'.join(_CARRIED)})"
     rf"|(?:(?:grand|sub|sous|page|net|общий)[- ]?)?(?:{_WESTERN})(?: g[eé]n[eé]ral| geral| amount)?)(?: ?\(.*\))?"
 )
 _WITH_TOTAL = re.compile(
     rf"^(?:{_EASTERN})|(?:{_EASTERN})(?: ?\(.*\))?$|^(?:{_WESTERN})\b|\b(?:{_WESTERN})$|subtotal|^共 ?\d"
 )
-_SUBTOTAL = re.compile(r"小计|小計|소계|本页|本月|sub|sous|zwischen|page")
+_ENDS_IN_TOTAL = re.compile(rf"(?:{_EASTERN})(?: ?\(.*\))?$")
+_SUBTOTAL = re.compile(rf"小计|小計|소계|本页|本月|sub|sous|zwischen|page|{'|'.join(_CARRIED)}")
+_WHOLE = re.compile(
+    r"[总總](?:.{0,3}[额額价價量数數]|收入|支出|费用|成本)?|全(?:部|体|国|省|市|年|公司)|all(?: \w+)?|σ|∑"
+)
+_REMARK = re.compile(r"备注|備註|備考|附言|notes?|remarks?|comments?|memo")
+_CURRENCY = re.compile(r".{0,2}(?:币种|币别|货币|幣別|通貨)|currency(?:[ _]code)?|ccy|währung|devise")
 _STATISTICS: dict[str, Statistic] = {
     **dict.fromkeys(("average", "avg", "mean", "平均", "平均值", "平均数", "平均分", "均值", "mittelwert"), "mean"),
     **dict.fromkeys(("maximum", "最大值", "最高分"), "max"),
     **dict.fromkeys(("minimum", "最小值", "最低分"), "min"),
-    **dict.fromkeys(("count", "计数"), "count"),
+    **dict.fromkeys(("count", "计数", "记录数"), "count"),
 }
 STATISTIC_STEMS = tuple(_STATISTICS)
 PART_STEMS = ("其中", "of which", "thereof", "davon")
@@ -102,6 +110,16 @@ def mentions_total(text: str) -> bool:
     return is_only_total(text) or _WITH_TOTAL.search(_label(text)) is not None
 
 
+def ends_in_eastern_total(text: str) -> bool:
+    """Such as `华东合计`, and unlike `汇总表打印`."""
+    return _ENDS_IN_TOTAL.search(_label(text)) is not None
+
+
+def means_whole(text: str) -> bool:
+    """Such as `全国` or `All regions`, which is as often the name of data."""
+    return _WHOLE.fullmatch(_label(text)) is not None
+
+
 def is_subtotal(text: str) -> bool:
     return _SUBTOTAL.search(plain(text)) is not None
 
@@ -135,6 +153,14 @@ def names_measure(name: str) -> bool:
 def names_key(name: str) -> bool:
     """Whether a column's name says that its numbers are labels, such as years or order numbers."""
     return _KEY.fullmatch(plain(name)) is not None and not names_measure(name)
+
+
+def names_remark(name: str) -> bool:
+    return _REMARK.fullmatch(plain(name)) is not None
+
+
+def names_currency(name: str) -> bool:
+    return _CURRENCY.fullmatch(plain(name)) is not None
 
 
 def names_date(name: str) -> bool:

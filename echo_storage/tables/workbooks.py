@@ -1,11 +1,14 @@
 """A workbook's sheets, with what their formatting says about their cells."""
 
+import functools
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from itertools import zip_longest
 from typing import IO, Any
 
+from echo_storage.tables.numbers import read_number
 from echo_storage.tables.sheet import Cell, Sheet, compacted
 from echo_storage.text.documents import number_formats
 from echo_storage.text.documents.model import Mark
@@ -23,12 +26,15 @@ def read_workbook(source: IO[bytes]) -> Iterator[Sheet]:
             rows.append(row)
         facts = sheet.facts
         struck_rows = set()
+        currencies: defaultdict[int, dict[int, str]] = defaultdict(dict)
         for number, row in zip(row_numbers, rows, strict=True) if facts.styles else ():
             for column, style in facts.styles.get(number, {}).items():
                 if column >= len(row) or row[column] == "":
                     continue
                 if style.struck:
                     struck_rows.add(number)
+                if currency := _currency_shown(style.number_format):
+                    currencies[column][number] = currency
                 if _PADDED_WITH_ZEROS.fullmatch(style.number_format) and _is_whole(row[column]):
                     row[column] = number_formats.shown(row[column], style.number_format)
         columns = [_cells(values) for values in zip_longest(*rows, fillvalue="")]
@@ -44,10 +50,17 @@ def read_workbook(source: IO[bytes]) -> Iterator[Sheet]:
                 hidden_rows=facts.hidden_rows,
                 hidden_columns=facts.hidden_columns,
                 struck_rows=struck_rows,
+                currencies=currencies,
                 text_boxes=[block.text for block in facts.before if isinstance(block, Mark)],
                 formulas_in=facts.formulas_in,
             )
         )
+
+
+@functools.lru_cache(maxsize=256)
+def _currency_shown(number_format: str) -> str:
+    number = read_number(number_formats.shown(1.0, number_format))
+    return number.unit if number else ""
 
 
 def _is_whole(value: object) -> bool:

@@ -231,3 +231,17 @@ def test_quotes_inside_a_cell_lose_no_row():
 def test_a_long_table_of_words_still_loses_its_repeated_header_and_notes():
     page = "name,city\n" + "Ann,Oslo\n" * 300
     assert table(page + "Note: draft\n" + page)["name"] == ["Ann"] * 600
+
+
+@pytest.mark.parametrize("months", [("202412", "202501"), ("2024.09", "2024.1")])
+def test_months_that_look_like_numbers_head_columns(months):
+    assert table(f"地区,{','.join(months)}\n甲,10,100\n乙,30,50").sum(months[1]) == 150
+
+
+def test_a_first_row_of_numbers_may_be_a_header():
+    assert "If row 1 is a header" in table("款式,36,38\n甲,10,100\n乙,30,50").warnings
+
+
+def test_a_last_row_with_a_date_for_its_amount_is_still_a_row():
+    read = table("地区,产品,金额\n华东,甲,100\n华东,乙,3\n华北,乙,1900-01-20")
+    assert read["金额"] == [100, 3, None]

@@ -145,3 +145,36 @@ def test_true_is_not_one():
     read = table(workbook([["a", "paid", "n"], ["p", True, 1], ["q", False, True], ["r", True, 2]]))
     assert read.types["paid"] == "BOOLEAN"
     assert read["n"] == [1, None, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "values"),
+    [
+        ("金额(万元)", ("12万", "3", "1亿"), [12, 3, 10_000]),
+        ("金额（千万元）", ("12", "5000万"), [12, 5]),
+        ("万科销售额", ("12万", "3000"), [120_000, 3000]),
+        ("重量(千克)", ("2千", "300"), [2000, 300]),
+    ],
+)
+def test_a_column_counts_in_the_scale_of_its_heading(name, cells, values):
+    assert column(*cells, name=name)[name] == values
+
+
+def test_a_title_settles_the_scale_of_a_mixed_column():
+    read = table("销售表\n单位：万元\n地区,金额\n华东,12万\n华北,3")
+    assert read["金额"] == [12, 3]
+    assert "counted in 万" in read.warnings
+
+
+@pytest.mark.parametrize(("name", "odd"), [("金额(万元)", "5000元"), ("Revenue", "1.2M")])
+def test_a_cell_of_another_scale_is_not_added(name, odd):
+    read = column("12", odd, "3", name=name)
+    assert read.types[name] == "VARCHAR"
+    assert f"B3 {odd!r}" in read.warnings
+
+
+@pytest.mark.parametrize("marked", ["100¹", "200②"])
+def test_the_mark_of_a_footnote_is_no_digit(marked):
+    read = column("5", marked, "7")
+    assert read["x"] == [5, None, 7]
+    assert marked in read.warnings

@@ -127,7 +127,7 @@ def test_an_old_workbook_is_read_like_a_new_one():
 @pytest.mark.parametrize(
     ("rows", "doubt"),
     [
-        ("全国,,390", "no total's label"),
+        ("西部,,390", "no total's label"),
         ("其中：线上,,30", "part of another row"),
         ("合计,,390\n目标,,500", "from 6 on"),
     ],
@@ -136,3 +136,45 @@ def test_a_row_that_may_not_be_data_is_counted_with_a_warning(rows, doubt):
     read = table(ROWS + rows)
     assert len(read["金额"]) == 4
     assert doubt in read.warnings
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "华东,甲,100\n华东,乙,250\n过次页,,350\n承前页,,350\n华北,甲,40",
+        "E,a,100\nE,b,250\nCarried forward,,350\nBalance brought forward,,350\nN,a,40",
+        "华东,甲,100\n华东,乙,250\n华东,,350\n华北,甲,40\n华北,,40",
+        "华东,甲,100\n华东,乙,250\n,,350\n华北,甲,40\n,,40\n,,390",
+        *(
+            f"华东,甲,100\n华东,乙,250\n华北,甲,40\n{label},,390"
+            for label in ("总共", "全国", "总销售额", "All regions")
+        ),
+        "华东,甲,100\n华东,乙,250\n华北,甲,40\n记录数,,3",
+        "栏次,1,2\n华东,甲,100\n华东,乙,250\n华北,甲,40\n合计,,390",
+        "(1),(2),(3)\n华东,甲,100\n华东,乙,250\n华北,甲,40",
+    ],
+)
+def test_carried_sums_bare_subtotals_and_the_numbers_of_columns_are_not_data(body):
+    assert table("地区,产品,金额\n" + body)["金额"] == [100, 250, 40]
+
+
+@pytest.mark.parametrize("footer", ["\n注：汇率,,7.1", "制表人：张三,电话：,13800138000"])
+def test_the_number_in_a_footnote_is_not_counted(footer):
+    read = table(ROWS + footer)
+    assert read.sum("金额") == 390
+    assert "notes have numbers" in read.warnings
+
+
+@pytest.mark.parametrize(
+    ("text", "total"),
+    [
+        ("地区,x,备注\n华东,100,首付\n华东,100,累计两次\n华南,50,无", 250),
+        ("Name,x,Note\nA,100,-\nB,50,late\nC,150,paid in total\nD,7,-", 307),
+        ("商品,x\n笔,30\n汇总表打印,30\n纸,5", 65),
+        ("地区,产品,x\n华东,甲,1\n华东,乙,2\n华东,,3\n华东,丙,9", 15),
+    ],
+)
+def test_data_that_is_a_sum_by_chance_stays(text, total):
+    read = table(text)
+    assert read.sum("x") == total
+    assert "disagrees" not in read.warnings
