@@ -69,7 +69,9 @@ class EditedFile(EditedText):
 
     def replaced(self, replacements: Iterable[Replacement]) -> Iterator[bytes]:
         """The bytes with these replacements, which come in order. New line ends follow the file's."""
-        data, text, codec = self._data, self._decoded, self._codec
+        data = self._data
+        text = self._decoded
+        codec = self._codec
         index_in_text = _index_map(text)
         # What lies between matches is copied from `data`, since decoding and encoding it could change its bytes.
         chars_done = 0

@@ -20,6 +20,7 @@ _MAX_TEXT_CHARS = 16_000_000
 _MAX_EDIT_CHARS = 20_000
 _MAX_TRIED = 20_000  # Places where the bare text occurs, but does not fit for what is beside it.
 _MAX_CANDIDATES = 11
+_INSIDE_A_WORD = re.compile(r"\w\w", re.ASCII)
 
 
 class Found(NamedTuple):
@@ -60,6 +61,8 @@ def find_nearly(target: EditedText, old: str, new: str) -> Found | None:
             "Copy it exactly, with more of the text around it."
         )
     [(span, bare_old, bare_new)] = candidates
+    if _cuts_a_word(outline.plain, span.start) or _cuts_a_word(outline.plain, span.end):
+        return None  # `x = 1` is not nearly `max = 10`.
     replacement = _fitted(target.text, span, bare_old, bare_new)
     if replacement is None:
         return None
@@ -191,6 +194,10 @@ def _is_dedented(old_lines: list[Line], actual: str) -> bool:
     """Whether a first line without indentation lost it with the rest, rather than being quoted from its first word."""
     pairs = zip(old_lines[1:], map(Line.of, actual.split("\n")[1:]), strict=True)
     return any(theirs.content and theirs.width < ours.width for theirs, ours in pairs)
+
+
+def _cuts_a_word(text: str, index: int) -> bool:
+    return index > 0 and _INSIDE_A_WORD.match(text, index - 1) is not None
 
 
 def _starts_a_line(text: str, index: int) -> bool:

@@ -67,7 +67,8 @@ class Call:
         last = self._take("end_line")
         match decoded(self._take("view_range")):
             case [start, end] if first is None and last is None:
-                first, last = start, end
+                first = start
+                last = end
             case None:
                 pass
             case _:

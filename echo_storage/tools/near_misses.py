@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from echo_storage.errors import StorageError, listed
+from echo_storage.errors import NotFoundError, StorageError, listed, quoted
 from echo_storage.spaces import SpaceRouter
 from echo_storage.text.clipping import one_line, shorten
 from echo_storage.text.patterns import compile_pattern
@@ -70,6 +70,19 @@ def of_pattern(
                     changes.append("ignore_case=true")
                 return f" With {' and '.join(changes)} it would match, first at {one_line(match.path)}:{match.line}."
     return ""
+
+
+def of_section(files: SpaceRouter, path: str, words: str) -> str | None:
+    """The one title that has these words, as `第47条 违约责任` has `第47条`. Several are an error that names them."""
+    wanted = plain(words).strip()
+    # `Article 4` is no part of `Article 47` or `Article 4.1`.
+    whole = re.compile(rf"(?<![a-z0-9])(?<!\d\.){re.escape(wanted)}(?![a-z0-9]|\.\d)", re.IGNORECASE)
+    named = [each for each in files.outline(path) if each.kind in ("heading", "sheet")]
+    titles = [each.title for each in named if wanted and whole.search(plain(each.title))]
+    if len(titles) > 1:
+        choices = listed([quoted(title) for title in titles], _PATHS_NAMED)
+        raise NotFoundError(f"Several sections have {quoted(words)} in their titles: {choices}. Give a whole title.")
+    return titles[0] if titles else None
 
 
 def _variants(pattern: str, *, literal: bool) -> Iterator[_Variant]:

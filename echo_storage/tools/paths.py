@@ -31,6 +31,8 @@ _MARKDOWN_LINK = re.compile(r"!?\[[^\]]*\]\((?P<target>(?:[a-z]+:)?/.*)\)")
 # A first name that belongs to a computer, and not to a space: a home folder, a variable, a drive or a scheme.
 _FOREIGN_NAME = re.compile(r"~|\$(?:HOME|PWD)|\$\{\w+\}|%[A-Z_]{3,}%|\$env:\w+|[a-z][a-z0-9+.-]*:", re.I | re.ASCII)
 _FOREIGN_START = re.compile(r"~\w+/|[A-Za-z]:[^ ]|/(?:home|[Uu]sers|root)/", re.ASCII)
+# What is left of a quote, of Markdown or of `path=`. As a folder's name, it would put the file in another space.
+_STRAY_START = re.compile(r"(?P<folder>[^\w/\\.]+|\w+ ?=[^\w/]*)/")
 _LINES = re.compile(r"(?P<file>.+?)(?::|#L)(?P<first>\d{1,9})(?:-L?(?P<last>\d{1,9}))?(?::.*)?", re.ASCII)
 
 
@@ -97,7 +99,7 @@ class _PathReader:
                 raise self._in_no_space(path)
             if link[0].lower().startswith("file") and not self._exists(bare):
                 bare = unquote(bare)
-        if bare.startswith("／"):
+        if bare.startswith("／") or not self._names_a_space(bare):
             bare = bare.replace("／", "/")
         if bare == path or not self._names_a_space(bare) or self._exists(path):
             return path
@@ -156,6 +158,10 @@ class _PathReader:
             if self._exists(f"/{self._own_space}/{first}"):
                 inside = posixpath.join(f"/{self._own_space}", first, *rest)
                 raise InvalidPathError(f"That may be {self._files.resolve(path)} or {inside}. Give one of these.")
+        if (stray := _STRAY_START.match(path)) and not self._names_a_space(path) and not self._exists(stray["folder"]):
+            rest = path[stray.end() :]
+            if self._names_a_space(rest):
+                raise InvalidPathError(f"{quoted(path)} has {quoted(stray[0])} before its space. Give the path alone.")
         if lines := self.with_lines(path):
             file = self._files.resolve(lines["file"])
             raise InvalidPathError(f"There is no {quoted(path)}. If you mean {file}, leave out the line's number.")

@@ -1,5 +1,6 @@
 """The tool that runs SQL over spreadsheets."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
@@ -21,6 +22,7 @@ _MAX_SHOWN_ROWS = 200
 _FIRST_ROWS = 10
 _CELL_BYTES = 400
 _FOOTER_BYTES = 140
+_FENCED = re.compile(r"```(?:sql)?(.*)```", re.DOTALL | re.IGNORECASE)
 
 
 @tool(
@@ -42,6 +44,8 @@ def query_table(
     others: Annotated[Sequence[str], "More files: t2, t3..."] = (),
     save_as: Annotated[str | None, "Save every row to this .xlsx or .csv path.", WRITES] = None,
 ) -> ToolResult:
+    if sql and (fenced := _FENCED.fullmatch(sql.strip())):
+        sql = fenced[1]
     if save_as is None:
         limit = _MAX_SHOWN_ROWS if sql else _FIRST_ROWS
         result = context.files.query(path, sql, sheet=sheet, others=others, limit=limit)

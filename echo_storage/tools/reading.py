@@ -13,7 +13,7 @@ from echo_storage.text.documents.formats import is_document_name
 from echo_storage.text.encodings import UTF8
 from echo_storage.text.media import extension
 from echo_storage.text.paging import Position
-from echo_storage.tools import line_pages
+from echo_storage.tools import line_pages, near_misses
 from echo_storage.tools.binaries import describe_binary, media_at
 from echo_storage.tools.context import Context
 from echo_storage.tools.declaration import tool
@@ -98,10 +98,17 @@ def _read_stored(
         if section:
             raise InvalidArgumentError("tail counts from the end of the file. Give either section or tail.")
         wanted = wanted.from_the_end(read(Position(0, 0), 1, room).total_lines)
-    stored = read(wanted.start, wanted.limit, room)
+    notes = []
+    try:
+        stored = read(wanted.start, wanted.limit, room)
+    except NotFoundError:
+        if not section or not (title := near_misses.of_section(context.files, path, section)):
+            raise
+        section = title
+        notes.append(shorten(f"[The section was taken as {inert_json(section)}.]", room // 4))
+        stored = read(wanted.start, wanted.limit, room)
     if section and not stored.text:
         raise InvalidArgumentError("The section ends before this offset, which counts from the start of the file.")
-    notes = []
     if stored.encoding_guessed:
         notes.append(shorten("[The encoding is a guess. If the text is garbled, give encoding.]", room // 2))
     if wanted.start == (0, 0) and not section and stored.next_offset is not None:

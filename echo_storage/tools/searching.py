@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable
 from typing import Annotated, Literal, NamedTuple
 
-from echo_storage.errors import LimitError, NotFoundError
+from echo_storage.errors import InvalidArgumentError, LimitError, NotFoundError
 from echo_storage.spaces.finding import Finder
 from echo_storage.text.clipping import inert_json, one_line, shorten
 from echo_storage.text.encodings import canonical
@@ -76,7 +76,11 @@ def grep(
         raise LimitError(f"context may be at most {MAX_CONTEXT} lines. Read the file for more.")
     query = _Query(pattern, path, glob, literal, ignore_case, encoding and canonical(encoding), output_mode)
     try:
-        return _grep(tool_context, query, context, offset, min(limit or MATCHES_A_PAGE, MATCHES_A_PAGE))
+        notes = []
+        if _is_plain_text(tool_context, query):
+            query = query._replace(literal=True)
+            notes.append("[The pattern is no regular expression, so it was taken as plain text.]")
+        return _grep(tool_context, query, context, offset, min(limit or MATCHES_A_PAGE, MATCHES_A_PAGE), notes)
     except NotFoundError:
         if ref := ref_in(tool_context, path):
             raise NotFoundError(f'That is a saved output. Call read_spill with ref="{ref}" and the pattern.') from None
@@ -100,7 +104,26 @@ class _Rows(NamedTuple):
     timed_out: bool
 
 
-def _grep(context: Context, query: _Query, around: int, offset: int, limit: int) -> ToolResult:
+def _is_plain_text(context: Context, query: _Query) -> bool:
+    """Whether a pattern such as `def total(` is no regular expression, and is in a file just as it is."""
+    try:
+        compile_pattern(query.pattern, literal=query.literal)
+    except InvalidArgumentError:
+        found = context.files.grep(
+            query.pattern,
+            query.path,
+            glob=query.glob,
+            literal=True,
+            ignore_case=query.ignore_case,
+            encoding=query.encoding,
+            limit=1,
+            rendered=True,
+        )
+        return bool(found.matches)
+    return False
+
+
+def _grep(context: Context, query: _Query, around: int, offset: int, limit: int, assumed: list[str]) -> ToolResult:
     search = compile_pattern(query.pattern, literal=query.literal, ignore_case=query.ignore_case)
     resumed = context.paused_searches.pop(query, None)
     if resumed and resumed.offset != offset:
@@ -114,7 +137,7 @@ def _grep(context: Context, query: _Query, around: int, offset: int, limit: int)
 
     has_advanced = resumed is None or finder.searched > start.files or found.length > 0
     goes_on = found.has_more or (found.timed_out and has_advanced)
-    notes = search_notes(finder.skipped, context.budget, timed_out=False)
+    notes = [*assumed, *search_notes(finder.skipped, context.budget, timed_out=False)]
     if found.timed_out:
         advice = "The next call goes on from there." if goes_on else "Narrow it."
         notes.append(f"[Partial: time ran out after {finder.searched:,} files were searched. {advice}]")

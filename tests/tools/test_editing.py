@@ -201,3 +201,13 @@ def test_a_revised_report_s_document_is_made_again(model, path):
 def test_an_edit_of_a_document_that_the_model_made_says_to_write_it_again(model):
     model.does("write_file", path="a.docx", content="one")
     assert "write all of its text again" in model.fails("edit_file", path="a.docx", old_string="one", new_string="1")
+
+
+@pytest.mark.parametrize(
+    ("text", "old"),
+    [("金额：１２０００\n", "金额:1200"), ("max = 1\ny = 2\n", "x = 1\n  y = 2"), ("  a\n  b = 20\n", "a\nb = 2")],
+)
+def test_a_near_match_never_cuts_a_word_or_a_number(model, disk, text, old):
+    disk.write("a.txt", text)
+    assert "is not in" in model.fails("edit_file", path="a.txt", old_string=old, new_string="z")
+    assert disk.read_text("a.txt") == text

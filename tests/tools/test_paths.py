@@ -95,3 +95,12 @@ def test_a_line_after_a_name_is_where_reading_starts(model, disk, suffix):
     assert "/Workspace/a.py" in model.fails("write_file", path="a.py" + suffix, content="")
     disk.write("a.py" + suffix, "its own")
     assert model.does("read_file", path="a.py" + suffix).endswith("1\tits own")
+
+
+def test_stray_marks_never_put_a_private_file_in_the_shared_space(model, disk):
+    for path in ('"/User/a.md', "**/User/a.md**", "(/User/a.md)", "path=/User/a.md"):
+        assert "before its space" in model.fails("write_file", path=path, content="x")
+    assert "/User/b.md" in model.does("write_file", path="/User／b.md", content="x")
+    assert not disk.glob("*", "/Workspace")
+    assert "/Workspace/(auth)/user/a.md" in model.does("write_file", path="(auth)/user/a.md", content="x")
+    assert "/Workspace/甲／乙.md" in model.does("write_file", path="甲／乙.md", content="x")

@@ -28,6 +28,10 @@ def spec_of(toolbox):
     return next((spec for spec in toolbox.specs if spec.name == "query_table"), None)
 
 
+def test_sql_may_come_in_a_code_fence(files):
+    assert call(files, sql="```sql\nFROM t\n```").text == call(files, sql="FROM t").text
+
+
 def test_a_warning_is_first_and_other_notes_follow_the_rows(files):
     warning, *lines = call(files, sql="FROM t").text.splitlines()
     assert warning.startswith("Warning: Row 5 ('合计')")

@@ -106,3 +106,12 @@ def test_a_folder_that_is_too_large_for_a_zip_is_refused(new_model, on_disk):
     for name in "ab":
         files.write(f"d/{name}", bytes(600_000))
     assert "limit for a zip" in new_model(files).fails("download_file", path="d")
+
+
+def test_a_section_answers_to_a_part_of_its_title(model, disk):
+    disk.write("a.md", "# 第47条 违约责任\n赔偿\n# 第48条 保密责任\n# Article 4.1 Fees\n# Article 47 Term\n")
+    page = model.does("read_file", path="a.md", section="第47条")
+    assert "lines 1-2" in page
+    assert 'taken as "第47条 违约责任"' in page
+    assert "'第47条 违约责任', '第48条 保密责任'. Give" in model.fails("read_file", path="a.md", section="责任")
+    assert "has no section" in model.fails("read_file", path="a.md", section="Article 4")

@@ -90,3 +90,11 @@ def test_a_search_that_runs_out_of_time_goes_on_where_it_stopped(model, disk, mo
 def test_a_hit_names_its_section(model, disk):
     disk.write("a.md", "# 第一章\nintro\n# 第二章\nhit\n")
     assert model.does("grep", pattern="hit") == '/Workspace/a.md:4:hit  [in "第二章"]'
+
+
+def test_code_that_is_no_regular_expression_is_found_as_it_is(model, disk):
+    disk.write("a.py", "def total(self):\n")
+    found = model.does("grep", pattern="def total(")
+    assert "a.py:1:def total(self):" in found
+    assert "taken as plain text" in found
+    assert "not a valid regular expression" in model.fails("grep", pattern="total(?=x)")

@@ -45,7 +45,7 @@ def test_no_text_names_a_tool_that_is_left_out(on_disk, left_out):
     files = router(layout)
     files.write("a", "hit\n" + "x" * 200)
     stores = {"files": files, "spill": SpillStore(layout), "artifacts": ArtifactStore(layout)}
-    tools = Toolbox("c", **stores, exclude=[left_out], max_result_bytes=400)
+    tools = Toolbox("c", **stores, include="all", exclude=[left_out], max_result_bytes=400)
     preview = tools.offload("exec", "line\n" * 900)
     texts = [preview, tools.system_prompt(), tools.system_prompt("zh"), tools.call("unknown").text]
     for spec in tools.specs:
