@@ -255,7 +255,7 @@ def _taken_and_unchanged(listing: Listing, before: CachedFolder) -> set[str]:
     """The entries that the last scan took, and whose rows are as they were."""
     left_out = {path.removeprefix(listing.prefix) for path in before.left_out}
     # What is named like a side file becomes one when its database appears.
-    return {name for name in listing.unchanged_names() - left_out if not name.endswith(SIDE_FILES)}
+    return listing.unchanged_names() - left_out - listing.names_ending(SIDE_FILES)
 
 
 def _still_taken(listing: Listing, before: CachedFolder | None) -> set[str]:

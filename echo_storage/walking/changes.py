@@ -110,6 +110,12 @@ class Listing:
             self._unchanged = {row[_NAME] for row in self._unchanged_rows()}
         return self._unchanged
 
+    def names_ending(self, endings: tuple[str, ...]) -> set[str]:
+        """For endings in ASCII. Most folders have none, which one search of the marshalled rows shows."""
+        if not any(ending.encode() in self._packed for ending in endings):
+            return set()
+        return {row[_NAME] for row in self.rows if row[_NAME].endswith(endings)}
+
     def entries(self, *, but: Collection[str] = ()) -> list[Status]:
         """The entries, sorted by name."""
         return sorted(Status(*row) for row in self.rows if row[_NAME] not in but)
