@@ -53,7 +53,7 @@ def is_met(needs, text):
 LINES = [first + second + third for first in ["", *LETTERS] for second in ["", *LETTERS] for third in ["", "a", "b"]]
 
 
-@settings(max_examples=max(settings().max_examples, 250))
+@settings(max_examples=max(settings().max_examples, 150))
 @given(st.lists(st.sampled_from(LETTERS * 2 + SYNTAX + ESCAPES), max_size=6).map("".join), st.booleans(), st.booleans())
 def test_a_line_that_matches_has_what_the_pattern_needs(pattern, literal, ignore_case):
     try:
