@@ -4,7 +4,6 @@ import contextlib
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import IO
 
 from echo_storage.errors import (
@@ -29,8 +28,6 @@ from echo_storage.users.erasing import Erasure
 from echo_storage.users.exporting import write_zip
 from echo_storage.users.holdings import COMPONENTS, Holdings
 from echo_storage.volume import Volume, blocks
-
-_READERS = 16  # A bucket answers each read slowly.
 
 
 class Users:
@@ -175,10 +172,9 @@ def _recorded_users(volume: Volume) -> Iterator[str]:
 
     entries = volume.scan(enter=lambda folder: "/" not in folder, on_error=refuse)
     folders = (parent_of(entry.key) for entry in entries if name_of(entry.key) == RECORD)
-    with ThreadPoolExecutor(_READERS) as pool:
-        for batch in batches(folders):
-            records = pool.map(lambda folder: read_record(volume, folder), batch)
-            yield from (record["user"] for record in records if record)
+    for batch in batches(folders):
+        records = volume.map(lambda folder: read_record(volume, folder), batch)
+        yield from (record["user"] for record in records if record)
 
 
 def _checked_spaces(spaces: object) -> dict[str, list[Declared]]:

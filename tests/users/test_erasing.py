@@ -146,7 +146,7 @@ def test_checkpoints_are_named_until_they_are_dropped(quick):
     without_database = store.create()
     with Database(quick) as database:
         database.save_session("chat", user="u42", title=WORD)
-    store.create()
+    store.create(pin=True)
     assert "1 of the checkpoints" in Users(quick).erase("u42").kept["checkpoints"]
     assert places_with(everything(quick), WORD)
     assert "checkpoints" not in Users(quick).erase("u42", drop_checkpoints=True).kept
