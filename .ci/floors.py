@@ -14,10 +14,10 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["
 EXTRAS = PROJECT["optional-dependencies"]
 DEVELOPMENT_EXTRAS = {"lint", "test"}
 TEST_TOOLS = ["hypothesis", "jsonschema", "openpyxl", "pypdf", "pytest", "pytest-xdist", "xlwt"]
-# No embedding model is installed, and the conformance suite is enough for the bucket.
-SELECTION = (
-    "not real_model and not onnxruntime and not test_merging and not test_matching and (not bucket or test_conformance)"
-)
+# No model is installed, and the conformance suite is enough for the bucket.
+SELECTION = "not real_model and not onnxruntime and not test_pictures and (not bucket or test_conformance)"
+# Slow tests that say nothing about a library.
+OUR_OWN_CODE = ["test_merging", "test_matching", "test_needs", "test_same_results", "no_page_limit"]
 
 
 class Environment(NamedTuple):
@@ -83,7 +83,8 @@ def check(environment: Environment, folder: str) -> None:
     python = os.path.join(folder, "bin", "python")
     run("uv", "venv", "-q", "--python", oldest_python, folder)
     run("uv", "pip", "install", "-q", "--python", python, "-e", ".", *packages)
-    run(python, "-m", "pytest", "-q", "-n", "auto", "--dist", "loadfile", "-k", SELECTION, *environment.tests)
+    selection = " and ".join([SELECTION, *(f"not {name}" for name in OUR_OWN_CODE)])
+    run(python, "-m", "pytest", "-q", "-n", "auto", "--dist", "loadfile", "-k", selection, *environment.tests)
 
 
 def run(*command: str) -> None:

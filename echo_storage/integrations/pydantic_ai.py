@@ -2,17 +2,29 @@
 
 import asyncio
 import dataclasses
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from echo_storage.errors import InvalidArgumentError, needing
 from echo_storage.integrations.pictures import picture_of
-from echo_storage.integrations.pydantic_ai_workspace import SpaceWorkspace
 from echo_storage.tools import Toolbox, ToolSpec
 from echo_storage.tools.declaration import as_mapping
 
 with needing("pydantic-ai"):
     from pydantic_ai import BinaryContent, FunctionToolset, RunContext, Tool, ToolReturn, ToolsetTool
     from pydantic_ai.exceptions import ToolFailed
+
+if TYPE_CHECKING:
+    from echo_storage.integrations.pydantic_ai_workspace import SpaceWorkspace
+else:
+
+    def __getattr__(name: str) -> object:
+        """Workspaces came late to pydantic-ai, and the toolset works without them."""
+        if name != "SpaceWorkspace":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from echo_storage.integrations.pydantic_ai_workspace import SpaceWorkspace
+
+        return SpaceWorkspace
+
 
 __all__ = ["SpaceWorkspace", "as_toolset"]
 

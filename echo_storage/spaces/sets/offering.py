@@ -6,17 +6,22 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from echo_storage.errors import ConflictError, LimitError, StorageError
+from echo_storage.retention import Candidate, evict
 from echo_storage.spaces.applied import Applied
 from echo_storage.spaces.locating import Opener
 from echo_storage.spaces.paths import check_size
 from echo_storage.spaces.router.base import RouterBase
 from echo_storage.spaces.sets.change_set import open_change_set
 from echo_storage.spaces.sets.spans import Slot, Span
-from echo_storage.spaces.sets.stored import StoredSet
+from echo_storage.spaces.sets.stored import StoredSet, nested_sets
 from echo_storage.spaces.space import Space
 from echo_storage.spaces.states import State, is_file
 from echo_storage.text.merging import MAX_MERGE_BYTES
+from echo_storage.units import MB, limit
 from echo_storage.volume import blocks
+
+_PREFIX = "checkout-"
+_EDITS_WHEN_KEPT = 2  # Its making, and the work. One that has more is being worked on.
 
 UNKNOWN = State("file", sha256="unknown")  # No content has this hash, so a step from it is a conflict.
 
@@ -43,7 +48,7 @@ def bring_in(router: RouterBase, offers: Sequence[Offer], *, keep_in_draft: bool
     for offer in offers:
         _check(offer)
     # The draft stays empty unless the commit fails. Its log is what rolls the job back after a kill.
-    draft = open_change_set(router, f"checkout-{os.urandom(6).hex()}", "draft")._set
+    draft = open_change_set(router, f"{_PREFIX}{os.urandom(6).hex()}", "draft")._set
     given = {}
     for offer in offers:
         for state, opener in ((offer.base, offer.open_base), (offer.new, offer.open_new)):
@@ -58,6 +63,7 @@ def bring_in(router: RouterBase, offers: Sequence[Offer], *, keep_in_draft: bool
             raise
         draft.settled()
         _keep(draft.stored, offers)
+        _drop_older(draft.stored)
         error.draft = draft.settled().name
         error.args = (f"{error} The work is kept in the draft {error.draft}.",)
         raise
@@ -87,6 +93,22 @@ def _keep(stored: StoredSet, offers: Sequence[Offer]) -> None:
                     stored.contents(offer.space.address).put(state.sha256, blocks(stream))
     spans = [(offer.slot, Span(offer.base, offer.new)) for offer in offers]
     stored.log_changes("drafted", [offer.space for offer in offers], spans, lambda model: None)
+
+
+def _drop_older(newest: StoredSet) -> None:
+    """A model that retries a refused command would pile drafts up. Together they get one checkout's room."""
+    kept = {}
+    candidates = []
+    for stored in nested_sets(newest.layout, newest.key.parent):
+        with contextlib.suppress(StorageError):
+            model = stored.current()
+            is_untouched = model.state == "draft" and model.edits == _EDITS_WHEN_KEPT
+            if model.name.startswith(_PREFIX) and is_untouched:
+                kept[stored.key.id] = stored
+                is_newest = stored.key == newest.key
+                candidates.append(Candidate(stored.key.id, model.total_stored_bytes, model.created_ns, is_newest))
+    max_bytes = limit(newest.layout.config.spaces.checkout_max_mb, MB)
+    evict(candidates, lambda each: kept[each.key].remove(), dry_run=False, max_bytes=max_bytes)
 
 
 def _remove(stored: StoredSet) -> None:

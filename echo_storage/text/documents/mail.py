@@ -45,6 +45,8 @@ def attached_message(subject: str) -> Heading:
 
 
 def _parse(data: bytes) -> Message:
+    if b"\n" not in data:  # Saved with the old Mac's line ends.
+        data = data.replace(b"\r", b"\n")
     # The newer policy decodes headers by itself, and loses what is GBK under the name of GB2312, or is not labelled.
     return email.message_from_bytes(data.removeprefix(codecs.BOM_UTF8).lstrip())
 

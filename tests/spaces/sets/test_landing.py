@@ -221,3 +221,15 @@ def test_a_change_of_mode_alone_goes_through_a_draft_and_is_undone(layout, proje
     assert (project / "run").stat().st_mode & 0o777 == 0o755
     turn.undo()
     assert (project / "run").stat().st_mode & 0o777 == 0o644
+
+
+def test_kept_drafts_do_not_pile_up_but_one_that_is_worked_on_stays(on_disk):
+    files = SpaceRouter(on_disk(spaces={"checkout_max_mb": 5 / 1024}), spaces=[AgentSpace(quota_mb=1 / 1024)])
+    names = []
+    for number in range(5):
+        with pytest.raises(LimitError) as caught:
+            bring_in(files, [offer(files, "a", None, bytes(2000))])
+        names.append(caught.value.draft)
+        if number == 0:
+            files.draft(caught.value.draft).delete("a")
+    assert [each.name for each in files.change_sets()] == [names[4], names[3], names[0]]

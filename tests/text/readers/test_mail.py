@@ -105,3 +105,9 @@ def test_an_outlook_message_in_a_chinese_code_page():
 def test_outlooks_richest_body_is_shown(body):
     message = properties(32, x1000001F=wide("会80"), **body)
     assert shown("a.msg", compound(message)) == "\n[struck out: 会]80\n"
+
+
+@pytest.mark.parametrize("end", [b"\r\n", b"\r"])
+def test_any_line_ends_give_the_same_message(end):
+    message = b"Subject: Terms\n\nPay in 30 days.\n"
+    assert shown("a.eml", message.replace(b"\n", end)) == shown("a.eml", message)
