@@ -68,6 +68,8 @@ class TextWriter:
         run = paragraph.add_run()
         shape = run.add_picture(io.BytesIO(picture.data), Inches(width), Inches(height))
         shape._inline.docPr.set("descr", description)
+        for side in ("distL", "distR"):  # Without these, LibreOffice pushes a wide picture into the right margin.
+            shape._inline.set(side, "0")
         return run
 
     def _link(self, paragraph: Paragraph, runs: Sequence[Run], address: str) -> None:

@@ -159,8 +159,8 @@ class _PathReader:
                 inside = posixpath.join(f"/{self._own_space}", first, *rest)
                 raise InvalidPathError(f"That may be {self._files.resolve(path)} or {inside}. Give one of these.")
         if (stray := _STRAY_START.match(path)) and not self._names_a_space(path) and not self._exists(stray["folder"]):
-            rest = path[stray.end() :]
-            if self._names_a_space(rest):
+            after_stray = path[stray.end() :]
+            if self._names_a_space(after_stray):
                 raise InvalidPathError(f"{quoted(path)} has {quoted(stray[0])} before its space. Give the path alone.")
         if lines := self.with_lines(path):
             file = self._files.resolve(lines["file"])

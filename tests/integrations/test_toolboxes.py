@@ -14,7 +14,7 @@ from echo_storage.integrations.definitions import anthropic_tools, openai_tools
 
 SCRIPT = [
     ("read_file", {"path": "missing.md", "offset": None}),
-    ("read_file", {"path": "a.md", "colour": 1}),
+    ("read_file", {"path": "a.md", "offset": "x", "colour": 1}),
     ("write_file", {"path": "报告.md", "content": "你好"}),
 ]
 READ_PICTURE = ("read_file", {"path": "图.png"})

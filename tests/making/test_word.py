@@ -131,6 +131,7 @@ def test_pictures_are_fitted_turned_upright_or_named_as_left_out():
     document, result = made("![图一](图 (2).png)\n\n![](phone) ![](web)\n\n见![坏图](cut)", **pictures)
     sizes = [(round(shape.width.mm), round(shape.height.mm)) for shape in document.inline_shapes]
     assert sizes == [(160, 80), (26, 53), (25, 25)]
+    assert {(each._inline.get("distL"), each._inline.get("distR")) for each in document.inline_shapes} == {("0", "0")}
     assert [(each.style.name, each.text) for each in document.paragraphs if each.text] == [
         ("Caption", "图一"),
         ("Normal", "见[坏图]"),
