@@ -91,6 +91,7 @@ def test_random_changes_give_the_same_with_an_index_as_without(on_disk, project,
             for path in ("/", "a"):
                 hits = files.search(" ".join(WORDS), path, limit=100)
                 assert hits == without_index(files, " ".join(WORDS), path, limit=100)
+                assert hits[:2] == files.search(" ".join(WORDS), path, limit=2)
                 assert {hit.path for hit in hits} == {each.path for each in files.grep("|".join(WORDS), path).matches}
 
 
