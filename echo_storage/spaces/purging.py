@@ -13,6 +13,7 @@ log = logging.getLogger("echo_storage")
 
 def purge(space: Space, key: str) -> None:
     from echo_storage.spaces.checkout.cleaning import erase_staged
+    from echo_storage.spaces.indexing.cleaning import erase_indexes
     from echo_storage.spaces.sets.purging import purge_from_sets
 
     history = space.history
@@ -31,6 +32,7 @@ def purge(space: Space, key: str) -> None:
     purge_from_sets(space, key)
     erase_staged(space.layout, space.address, key)
     space.conversions.erase()  # All of it: any version of the file may have been read.
+    erase_indexes(space.layout, space.address)
     if space.files.keeps_old_versions():
         log.warning(
             "%s is purged, but the bucket has versioning on and keeps its old object versions. "

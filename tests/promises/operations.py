@@ -242,6 +242,11 @@ OPERATIONS = {
     "memory": Operation(
         nothing, lambda layout: MemoryStore(layout).set("k", 1), lambda layout: dict(MemoryStore(layout).items())
     ),
+    "user's memory": Operation(
+        nothing,
+        lambda layout: MemoryStore(layout, user="u").set("k", 1),
+        lambda layout: dict(MemoryStore(layout, user="u").items()),
+    ),
     "audit": Operation(
         nothing,
         lambda layout: AuditLog(layout).append(n=1),
