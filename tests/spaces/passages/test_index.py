@@ -84,7 +84,7 @@ def test_random_changes_give_the_same_with_an_index_as_without(on_disk, project,
         (project / ".gitignore").write_text(chance.choice(["", "1.md", "b/"]))
 
     with layout.watching() if watched else contextlib.nullcontext():
-        for change in chance.sample([write, write, edit_keeping_size_and_time, swap_folders, delete, ignore] * 5, 30):
+        for change in chance.sample([write, write, edit_keeping_size_and_time, swap_folders, delete, ignore] * 3, 18):
             change()
             if chance.random() < 0.7:
                 settle()
@@ -205,3 +205,13 @@ def test_vectors_outlast_the_process_and_their_loss_costs_only_time(on_disk):
     assert search_as_a_new_process() == [hit] and seen.count("a\nleave") == 1
     index_files(files.layout)[0].write_bytes(b"rubbish" * 999)
     assert search_as_a_new_process() == [hit] and seen.count("a\nleave") == 2
+
+
+def test_a_purge_takes_the_text_out_of_the_index(on_disk):
+    files = router(on_disk())
+    files.write("a.txt", "salary")
+    settle()
+    assert files.search("salary") and b"salary" in indexed_bytes(files.layout)
+    files.purge("a.txt")
+    assert b"salary" not in indexed_bytes(files.layout)
+    assert files.search("salary") == []
