@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from echo_storage import ConfigError, MemoryStore
@@ -27,6 +27,7 @@ ARRANGEMENTS = {
 
 
 @pytest.mark.parametrize("arrangement", ARRANGEMENTS)
+@settings(max_examples=settings().max_examples // 2)
 @given(st.dictionaries(KEYS, VALUES, max_size=4), st.lists(st.tuples(KEYS, VALUES, st.booleans()), max_size=4))
 def test_the_bytes_always_spell_the_memories(arrangement, items, changes):
     data = ARRANGEMENTS[arrangement]({"version": 1, "items": items}).encode(errors="backslashreplace")

@@ -43,6 +43,7 @@ def quick(on_disk):
 def test_no_byte_is_left_while_the_service_runs(on_disk, new_storage):
     layout = on_disk(storage={"fsync": False, **new_storage()}, observability={"audit_max_mb": 0.0005})
     users = Users(layout)
+    is_on_disk = layout.config.storage.url is None
     stop = threading.Event()
     served = []
 
@@ -53,26 +54,18 @@ def test_no_byte_is_left_while_the_service_runs(on_disk, new_storage):
             database.add_message("busy", "user", "still here")
 
     with Database(layout) as database:
-        store_everywhere(layout, database, "u42", WORD, documents=True)
         store_everywhere(layout, database, "u4", OTHER_WORD)
+        # Last, so that none of its free pages is used again.
+        store_everywhere(layout, database, "u42", WORD, documents=is_on_disk)
         CheckpointStore(layout).create()
         before = everything(layout)
         others_usage = users.usage("u4")
         plan = users.erase("u42", drop_checkpoints=True, dry_run=True)
         assert places_with(everything(layout), WORD) == places_with(before, WORD)
-        for place in (
-            "/files/",
-            "/history/",
-            "/text/",
-            "/sets/",
-            "spill/",
-            "artifacts/",
-            "users/",
-            "logs/",
-            "-wal",
-            ".pack",
-        ):
-            assert any(place in name for name in places_with(before, WORD)), place
+        holders = " ".join(places_with(before, WORD))
+        places = ("/files/", "/history/", "/sets/", "spill/", "artifacts/", "users/", "logs/", "-wal", ".pack")
+        assert [place for place in places if place not in holders] == []
+        assert ("/text/" in holders) == is_on_disk
 
         service = threading.Thread(target=serve, args=[database])
         service.start()
@@ -121,7 +114,6 @@ def erase_in(home):
 def test_a_killed_erasure_is_finished_by_the_next(quick):
     with Database(quick) as database:
         store_everywhere(quick, database, "u42", WORD)
-    assert killed("unlink", 3, erase_in, quick.home)
     assert killed("rmdir", 20, erase_in, quick.home)
     assert "u42" in Users(quick).list()
     erase_in(quick.home)

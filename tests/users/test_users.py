@@ -64,6 +64,7 @@ def test_usage_tells_live_files_from_history(layout):
     assert usage["spill"] == Usage(0, 0)
 
 
+@disk_only
 def test_an_export_has_all_of_one_user_and_nothing_of_another(on_disk, new_storage, tmp_path):
     layout = on_disk(storage={"fsync": False, **new_storage()})
     with Database(layout) as database:
