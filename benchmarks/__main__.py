@@ -21,6 +21,7 @@ SUITES = [
     "checkpoints",
     "state",
     "bucket",
+    "sweeping",
 ]
 
 
