@@ -21,6 +21,8 @@ from echo_storage import (
     SpaceRouter,
     SpillStore,
     Sweeper,
+    Usage,
+    Users,
 )
 from tests.support import DEEP, days_on, plant, snapshot
 
@@ -202,6 +204,14 @@ def see_secrets(layout):
     return {name: CredentialStore(layout).get(name) for name in CredentialStore(layout).names()}
 
 
+def with_memory(layout):
+    MemoryStore(layout, user="u").set("k", 1)
+
+
+def see_user(layout):
+    return {"memory": Users(layout).usage("u").get("memory", Usage(0, 0)).files, "users": Users(layout).list()}
+
+
 def nothing(layout):
     pass
 
@@ -244,9 +254,10 @@ OPERATIONS = {
     ),
     "user's memory": Operation(
         nothing,
-        lambda layout: MemoryStore(layout, user="u").set("k", 1),
+        with_memory,
         lambda layout: dict(MemoryStore(layout, user="u").items()),
     ),
+    "erase": Operation(with_memory, lambda layout: Users(layout).erase("u"), see_user, False),
     "audit": Operation(
         nothing,
         lambda layout: AuditLog(layout).append(n=1),
