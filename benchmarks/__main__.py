@@ -21,13 +21,13 @@ SUITES = [
     "checkpoints",
     "state",
     "bucket",
-    "sweeping",
 ]
+ON_REQUEST = ["sweeping"]  # Planting 20,000 owners takes minutes. docs/scaling.md has its figures.
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES + ON_REQUEST))
     parser.add_argument("--dir", help="a folder on the disk to measure; default: the temporary folder")
     parser.add_argument("--write", action="store_true", help="put the table and the chart in docs/")
     options, rows = parser.parse_args(), []
