@@ -15,6 +15,8 @@ from typing import Any
 
 import attrs
 
+from echo_storage.walking.links import LinkCheck
+
 log = logging.getLogger("echo_storage")
 
 # Other machines and processes change these without this kernel's knowing.
@@ -139,8 +141,8 @@ class Watcher:
         """Mark the folders of the events. False if others may have changed as well."""
         flags = self._flags
         is_complete = True
-        created = set()
-        written = set()
+        links = LinkCheck()
+        seen_leaving = {event.cookie for event in events if event.mask & flags.MOVED_FROM}
         for event in events:
             if event.mask & flags.Q_OVERFLOW:
                 is_complete = False
@@ -152,14 +154,15 @@ class Watcher:
                 elif event.mask & flags.ISDIR:
                     if not event.mask & self._writes:
                         self._forget(path)
-                elif event.mask & flags.CREATE:
-                    created.add(path)
+                    if event.mask & (flags.CREATE | flags.MOVED_TO):
+                        links.note_new_folder(path)
                 elif event.mask & self._writes:
-                    written.add(path)
-                elif path in written and path not in created:
-                    is_complete = False  # It can no longer be asked for its other names.
-        # A write is reported only under the name that it went through.
-        return is_complete and not any(_may_have_other_names(path, is_new=path in created) for path in written)
+                    links.note_write(path)
+                elif event.mask & self._renames:
+                    links.note_name_lost(path)
+                    if event.mask & flags.MOVED_TO and event.cookie not in seen_leaving:
+                        links.note_write(path)  # It comes from where no write is reported.
+        return is_complete and not links.may_have_hidden_a_write()
 
     def _mark(self, path: str, name: str, now: int) -> None:
         while watch := self._watches.get(path):
@@ -228,13 +231,6 @@ def _release(home: Path, watcher: Watcher) -> None:
             return
         del _watchers[home]
     watcher.close()
-
-
-def _may_have_other_names(path: str, *, is_new: bool) -> bool:
-    try:
-        return os.lstat(path).st_nlink > 1
-    except OSError:
-        return not is_new
 
 
 def _file_system_type(device: int) -> str:

@@ -1,5 +1,6 @@
 import mmap
 import os
+import shutil
 import time
 
 import pytest
@@ -127,3 +128,33 @@ def test_a_new_rule_reaches_the_quiet_folders_below_it(on_disk, project, listed)
         assert list(store.create().skipped) == ["a/b/x.txt"]
         plant(project, {".gitignore": "\n"})
         assert not store.create().skipped
+
+
+@pytest.mark.parametrize("link", ["c/link", "new/deep/link"])
+@pytest.mark.parametrize("then", ["keep", "rename", "delete"])
+def test_a_write_through_a_new_hard_link_reaches_the_older_name(on_disk, project, listed, link, then):
+    store = CheckpointStore(on_disk())
+    path = project / link
+    with on_disk().watching():
+        first = store.create()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        os.link(project / "a/b/x.txt", path)
+        path.write_text("edited\n")
+        if then == "rename":
+            path.rename(project / "c/renamed")
+        if then == "delete":
+            shutil.rmtree(project / link.partition("/")[0])
+        assert "a/b/x.txt" in changed(store, first, store.create())
+
+
+def test_our_own_writes_and_a_new_folder_cause_no_walk(on_disk, project, listed):
+    store = CheckpointStore(on_disk())
+    files = mounted(on_disk(), project)
+    with on_disk().watching():
+        store.create()
+        files.write("c/z.txt", "once\n")
+        files.write("c/z.txt", "twice\n")
+        files.write("c/new/n.txt", "new\n")
+        listed.clear()
+        store.create()
+        assert "a/b" not in listed
