@@ -5,7 +5,7 @@ import math
 import sqlite3
 from collections.abc import Callable, Iterator
 
-from echo_storage.errors import ConflictError, StorageError
+from echo_storage.errors import ConflictError, NotFoundError, StorageError
 from echo_storage.spaces.indexing.folder import index_path, index_volume
 from echo_storage.spaces.space import Space
 from echo_storage.sqlite_errors import translated
@@ -59,6 +59,9 @@ class Database:
             if not self._has_tables():
                 make_tables(connection)
 
+    def check_seal(self, token: bytes) -> None:
+        """Call it under a read lock, with what differs after each commit. Nothing else can write to memory."""
+
     def _has_tables(self) -> bool:
         return bool(self.connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall())
 
@@ -70,6 +73,7 @@ class DatabaseFile(Database):
         self._space = space
         self._volume = index_volume(space)
         self._name = f"passages-{FORMAT}-{kind}.sqlite"
+        self._seal = f"{self._name}-seal"
         with self._faults():
             if self._volume.stat(self._name) is None:
                 self._most_pages()
@@ -92,7 +96,26 @@ class DatabaseFile(Database):
             connection.execute("PRAGMA secure_delete = ON")
             connection.execute(f"PRAGMA max_page_count = {self._most_pages()}")
         with super().writing() as connection:
+            self._volume.erase(self._seal)  # A rollback changes the file's time, and not its token.
             yield connection
+
+    def check_seal(self, token: bytes) -> None:
+        """SQLite reads most damaged postings without complaint, so a file that changed without a commit is damaged."""
+        with self._faults():
+            entry = self._volume.stat(self._name)
+            if entry is None:
+                return
+            state = f"{token!r} ".encode()
+            seal = state + f"{entry.size} {entry.modified!r}".encode()
+            try:
+                last_seal = self._volume.read(self._seal)
+            except NotFoundError:
+                last_seal = b""
+            if not last_seal.startswith(state):
+                with contextlib.suppress(StorageError):  # An index that cannot be written can still be read.
+                    self._volume.put(self._seal, seal)
+            elif last_seal != seal:
+                raise ValueError("something other than SQLite has written to it")
 
     def _most_pages(self) -> int:
         """What the space's other indexes leave of the cap."""

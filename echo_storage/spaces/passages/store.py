@@ -45,6 +45,7 @@ class PassageStore:
             connection.rollback()
             connection.execute("BEGIN")
             [(token,)] = connection.execute("SELECT token FROM state")
+        self._database.check_seal(token)
         return token
 
     def thaw(self) -> None:

@@ -22,11 +22,11 @@ def settle():
 
 
 def index_files(layout):
-    return sorted(layout.data_dir.rglob("passages-*"))
+    return sorted(layout.data_dir.rglob("passages-*.sqlite"))
 
 
 def indexed_bytes(layout):
-    return b"".join(path.read_bytes() for path in index_files(layout))
+    return b"".join(path.read_bytes() for path in layout.data_dir.rglob("passages-*"))
 
 
 def without_index(files, *arguments, **options):
@@ -215,3 +215,20 @@ def test_a_purge_takes_the_text_out_of_the_index(on_disk):
     files.purge("a.txt")
     assert b"salary" not in indexed_bytes(files.layout)
     assert files.search("salary") == []
+
+
+def test_damage_that_sqlite_reads_without_complaint_changes_no_result(on_disk, project, reads):
+    layout = on_disk(storage={"fsync": False})
+    plant(project, {"a.txt": "The LEAVE is long", "b.txt": "other words"})
+    files = mounted(layout, project)
+    settle()
+    expected = files.search("leave")
+    [index] = index_files(layout)
+    whole = index.read_bytes()
+    assert len(expected) == 1 and b"leav" in whole  # Only the postings have it in small letters.
+
+    settle()
+    index.write_bytes(whole.replace(b"leav", b"leaf"))
+    assert files.search("leave") == expected
+    reads.clear()
+    assert files.search("leave") == expected and not reads
