@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 
 from echo_storage.errors import InvalidArgumentError
 from echo_storage.layout import Layout, Usage, home_volume
@@ -54,6 +54,8 @@ def erase_arguments(layout: Layout, user: str, chats: Container[str], *, dry_run
             return line
         return json.dumps({"version": 1, **kept, "erased": True}).encode() + b"\n"
 
+    if not dry_run:
+        _drop_unfinished_copies(volume, without_arguments)
     changed = [
         rewrite_lines(volume, key, without_arguments, dry_run=dry_run) for name in NAMES for key in _files(volume, name)
     ]
@@ -64,6 +66,13 @@ def compressed_logs(layout: Layout) -> list[str]:
     """What logrotate has packed, and so cannot be changed."""
     names = (entry.key for entry in home_volume(layout, layout.logs_dir).list())
     return sorted(name for name in names if "_audit.jsonl" in name and name.endswith((".gz", ".bz2", ".xz", ".zst")))
+
+
+def _drop_unfinished_copies(volume: LocalVolume, change: Callable[[bytes], bytes]) -> None:
+    """Another user's erasure that was killed has left a copy of a log, with this user's records in it."""
+    for leftover in volume.leftovers():
+        if rewrite_lines(volume, leftover.key, change, dry_run=True).files:
+            volume.erase(leftover.key)
 
 
 def _files(volume: LocalVolume, name: str) -> Iterator[str]:

@@ -101,14 +101,16 @@ class Users:
         """
         if isinstance(target, str | os.PathLike):
             self._export_to_file(user, target, progress)
-        elif hasattr(target, "write"):
+        elif _takes_bytes(target):
             with (
                 self._looking_at(user) as (holdings, database),
                 progress_bar(progress, "Exporting", "items") as advance,
             ):
                 write_zip(target, holdings, database, self._spaces, advance)
         else:
-            raise InvalidArgumentError(f"target must be a path or a binary stream, not {quoted(target)}.")
+            raise InvalidArgumentError(
+                f"target must be a path or a binary stream that is open for writing, not {quoted(target)}."
+            )
 
     def erase(
         self, user: str, *, drop_checkpoints: bool = False, dry_run: bool = False, progress: bool = False
@@ -164,6 +166,14 @@ class Users:
             raise BackendError(
                 f"The zip could not be put together in the temporary folder: {error.strerror}."
             ) from error
+
+
+def _takes_bytes(stream: IO[bytes]) -> bool:
+    try:
+        stream.write(b"")
+    except (AttributeError, TypeError, ValueError):  # It is no stream, or is for text, closed or read-only.
+        return False
+    return True
 
 
 def _recorded_users(volume: Volume) -> Iterator[str]:

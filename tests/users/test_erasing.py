@@ -27,6 +27,7 @@ from echo_storage.spaces import applying
 from echo_storage.state.database import connections
 from echo_storage.users import Users, erasing
 from echo_storage.users.holdings import COMPONENTS
+from echo_storage.volume.commit import temporary_name
 from tests import bucket
 from tests.support import killed, router
 from tests.users.doors import everything, files_of, places_with, store_everywhere
@@ -205,3 +206,17 @@ def test_a_later_releases_data_is_refused_untouched(quick):
 def test_what_is_no_id_erases_nothing(quick, user):
     with pytest.raises(InvalidArgumentError):
         Users(quick).erase(user)
+
+
+def test_the_copy_of_a_log_that_a_killed_erasure_left_goes_too(on_disk):
+    layout = on_disk()
+    AuditLog(layout).append(tool="exec", user="u42", arguments={"command": "their words"})
+    copy = layout.logs_dir / temporary_name()
+    copy.write_bytes((layout.logs_dir / "tool_audit.jsonl").read_bytes())
+    unrelated = layout.logs_dir / temporary_name()
+    unrelated.write_text("a trace that is being written")
+
+    echo_storage.Users(layout).erase("u42", dry_run=True)
+    assert copy.exists()
+    echo_storage.Users(layout).erase("u42")
+    assert not copy.exists() and unrelated.exists()

@@ -128,5 +128,6 @@ def test_a_sessions_mark_lasts_as_long_as_its_data(layout):
 def test_bad_arguments(on_disk):
     with pytest.raises(ConfigError):
         Users(on_disk(), [AgentSpace()])
-    with pytest.raises(InvalidArgumentError):
-        Users(on_disk()).export("u1", None)
+    for target in (None, io.StringIO(), io.BufferedReader(io.BytesIO())):
+        with pytest.raises(InvalidArgumentError):
+            Users(on_disk()).export("u1", target)
