@@ -47,9 +47,8 @@ def erase(layout: Layout, options: Namespace) -> Outcome:
         plan = users.erase(options.user, drop_checkpoints=options.drop_checkpoints, dry_run=True)
         if options.dry_run:
             return Outcome(plan, [*plan._table().text().split("\n"), "This was a dry run: nothing was erased."])
-        if not plan.erased:
-            return Outcome(plan)
-        _confirm(options.user, plan)
+        if plan.erased:  # Otherwise there is nothing to ask, but deleted words may still be in the database's files.
+            _confirm(options.user, plan)
     return Outcome(users.erase(options.user, drop_checkpoints=options.drop_checkpoints, progress=wants_progress()))
 
 
