@@ -50,7 +50,7 @@ if TYPE_CHECKING:
         parse_attachments,
     )
     from echo_storage.spaces.checkout.checkout import Checkout
-    from echo_storage.spaces.passages.hits import SearchHit
+    from echo_storage.spaces.passages.hits import Hits, SearchHit
     from echo_storage.spaces.sets.change_set import ChangeSet, SetChanges
     from echo_storage.spill import Page, Spill, SpillStore
     from echo_storage.state.audit import AuditLog, AuditRecords
@@ -109,6 +109,7 @@ __all__ = [
     "FileEvent",
     "FileInfo",
     "GrepResult",
+    "Hits",
     "InvalidArgumentError",
     "InvalidPathError",
     "IsAFolderError",
@@ -214,7 +215,7 @@ _MODULES = {
         "parse_attachments",
     ],
     "spaces.checkout.checkout": ["Checkout"],
-    "spaces.passages.hits": ["SearchHit"],
+    "spaces.passages.hits": ["Hits", "SearchHit"],
     "spaces.sets.change_set": ["ChangeSet", "SetChanges"],
     "spill": ["Page", "Spill", "SpillStore"],
     "state.audit": ["AuditLog", "AuditRecords"],

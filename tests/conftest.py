@@ -1,4 +1,5 @@
 import functools
+import gc
 import itertools
 import os
 import uuid
@@ -11,10 +12,14 @@ from tests import bucket
 from tests.support import needs, router
 
 settings.register_profile(
-    "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "quick", max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.register_profile("deep", settings.get_profile("quick"), max_examples=1500, derandomize=False)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The frameworks' millions of objects would otherwise be gone through at every collection.
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ import json
 import sqlite3
 from collections.abc import Iterator
 
-from echo_storage.errors import BusyError
+from echo_storage.errors import BackendError, BusyError
 from echo_storage.layout import Layout, Usage
 from echo_storage.layout.owners import user_of
 from echo_storage.sqlite_errors import translated
@@ -81,7 +81,10 @@ def open_chats(layout: Layout) -> Iterator[UserChats | None]:
 
 def _is_ours(layout: Layout) -> bool:
     file = layout.database_file
-    if not file.is_file():
-        return False
+    try:
+        if not file.is_file():
+            return False
+    except OSError as error:
+        raise BackendError(f"The disk failed on {file.name}: {error.strerror}. Try again.") from None
     with translated(file.name), contextlib.closing(sqlite3.connect(f"{file.as_uri()}?mode=rw", uri=True)) as connection:
         return owner_of(connection) == "ours"

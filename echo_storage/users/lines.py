@@ -2,10 +2,11 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from typing import IO
 
 from echo_storage.errors import NotFoundError
 from echo_storage.layout import Usage
-from echo_storage.volume import OpenFile, Volume
+from echo_storage.volume import Volume
 from echo_storage.volume.base import BLOCK
 
 
@@ -25,11 +26,11 @@ def rewrite_lines(volume: Volume, key: str, change: Callable[[bytes], bytes], *,
         if replacement != line:
             replacements[line] = replacement
 
-    def rewritten(old: OpenFile) -> Iterator[bytes]:
-        with old.open() as stream:
-            while lines := stream.readlines(BLOCK):
-                yield b"".join([replacements.get(line, line) for line in lines])
+    def rewritten(stream: IO[bytes]) -> Iterator[bytes]:
+        while lines := stream.readlines(BLOCK):
+            yield b"".join([replacements.get(line, line) for line in lines])
 
     if replacements and not dry_run:
-        volume.update(key, lambda old: rewritten(old) if old else None)
+        with contextlib.ExitStack() as opened:  # A generator that a failed write abandons would not close it.
+            volume.update(key, lambda old: rewritten(opened.enter_context(old.open())) if old else None)
     return Usage(len(replacements), sum(map(len, replacements)))

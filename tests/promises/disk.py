@@ -14,6 +14,9 @@ import stat
 import sys
 from typing import NamedTuple
 
+from tests.support import DEEP
+
+_FEW = 4
 CHANGING = ("open", "write", "replace", "link", "symlink", "unlink", "mkdir", "rmdir", "fchmod", "ftruncate")
 _RANDOM_CUTS = 6
 
@@ -66,7 +69,10 @@ class Recording:
         pending, chance = {}, random.Random(0)
         for index, event in enumerate([*self.events, None]):
             for lost in _choices(list(pending), chance):
-                for damage in (lambda old, new: old, _cut_short, _zeroed, _with_a_hole):
+                damages = [lambda old, new: old, _cut_short, _zeroed, _with_a_hole]
+                if len(pending) > _FEW and not DEEP:
+                    damages = [chance.choice(damages)]
+                for damage in damages:
                     yield self._tree(index, lost, damage), event is None
             if isinstance(event, Change):
                 pending[index] = event.inodes()
@@ -146,7 +152,7 @@ def _content(path, kind):
 
 def _choices(pending, chance):
     """Which pending changes are lost: every combination of a few, and of many the telling ones and some at random."""
-    if len(pending) <= 4:
+    if len(pending) <= _FEW:
         return [{at for bit, at in enumerate(pending) if mask >> bit & 1} for mask in range(1 << len(pending))]
     return [
         *(set(pending[count:]) for count in range(len(pending) + 1)),

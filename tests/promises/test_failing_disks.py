@@ -24,15 +24,17 @@ def failing(patch, code, count):
     def broken(name, real):
         def call(*arguments, **options):
             writes = name in WRITING and (name != "open" or arguments[1] & os.O_CREAT)
-            # Reads are many. Unless the run is deep, each that changes something fails, and one in five of the rest.
-            if (writes or (code == errno.EIO and (DEEP or next(reads) % 5 == 0))) and next(calls) == count:
+            # Each call that changes something meets a full disk. Unless the run is deep, an I/O error comes only at
+            # each sync and at one in five of the other calls.
+            is_tried = writes if code == errno.ENOSPC else DEEP or name == "fsync" or next(others) % 5 == 0
+            if is_tried and next(calls) == count:
                 hit.append(name)
                 raise OSError(code, os.strerror(code))
             return real(*arguments, **options)
 
         return call
 
-    reads = itertools.count()
+    others = itertools.count()
     for name in (*WRITING, *READING):
         patch.setattr(os, name, broken(name, getattr(os, name)))
     return hit

@@ -379,7 +379,7 @@ def test_a_home_is_copied_and_a_second_run_copies_only_what_changed(host, on_dis
     ref, draft = SpillStore(local).save("chat", "exec", "out").ref, artifacts.create("chat", "a.md").id
     artifacts.append("chat", draft, "text")
     first, there = copy_to_bucket(host(home=local.home), progress=True), router(remote := host())
-    assert (first.copied, first.kept) == (12, {}) and "Copying" in capsys.readouterr().err
+    assert (first.copied, first.kept) == (13, {}) and "Copying" in capsys.readouterr().err
     assert (there.read_text("报告 #1"), len(there.history("报告 #1")), there.ls("empty")) == ("2", 1, [])
     assert SpillStore(remote).read("chat", ref).text == "out"
 
