@@ -59,6 +59,8 @@ def test_every_sync_in_the_source_is_needed(tmp_path, monkeypatch):
     left = {
         f"{path.name}:{number}"
         for path in Path(echo_storage.__file__).parent.rglob("*.py")
+        # The model does not see a backup's swap of two folders. tests/backups interrupts it at every rename instead.
+        if path.parent.name != "backups"
         for number, line in enumerate(path.read_text().split("\n"), 1)
         if re.fullmatch(r"\s+(flush\(fd\)|\w+\.sync\(\))", line)
         and path.name != "portable.py"  # It only passes the call on.
