@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 import venv
+from pathlib import Path
 from unittest import mock
 
 import echo_storage as es
@@ -24,8 +25,11 @@ def test_another_users_files_and_the_hosts_are_out_of_sight(folder):
     plant(folder, {"host.txt": SECRET})
     files = router(layout)
     files.write("/User/mine.txt", "mine")
+    # A command sees the host's Python, also if that is installed below /tmp.
+    pythons = map(Path, (sys.prefix, sys.base_prefix))
+    to_python = sorted({path.relative_to("/tmp").parts[0] for path in pythons if path.is_relative_to("/tmp")})
     for sandbox in sandboxes():
-        assert output(files, "ls -A /User /tmp", sandbox).split() == ["/User:", "mine.txt", "/tmp:"]
+        assert output(files, "ls -A /User /tmp", sandbox).split() == ["/User:", "mine.txt", "/tmp:", *to_python]
         assert "No such file" in execute(files, f"ls {folder}", sandbox).text
         assert "No such file" in execute(files, "cat /etc/passwd", sandbox).text
     assert str(folder) not in output(files, "cat /proc/self/mountinfo /proc/1/cmdline /proc/1/environ")
