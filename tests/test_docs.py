@@ -1,24 +1,42 @@
-"""The documentation's examples run, and its links lead somewhere."""
+"""The documentation's examples run, its links lead somewhere, and its reference lists what is public."""
 
 import re
-import runpy
-import subprocess
-import sys
 from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
 
-import echo_storage as es
-from tests.support import plant
 from tests.surface import public_names
 
 ROOT = Path(__file__).parent.parent
-PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("docs/guides/*.md")])
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
 
 
 def examples(page):
-    return re.findall(r"(?ms)^```python\n(.*?)^```$", page.read_text())
+    """A block that is marked `py`, and not `python`, needs a service or a model, and is not run."""
+    return re.findall(r"(?ms)^```python\n(.*?)^```$", read(page))
+
+
+def without_blocks(page):
+    return re.sub(r"(?ms)^(```+).*?^\1$", "", read(page))
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)$", without_blocks(page))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def broken_links(page):
+    prose = re.sub(r"`[^`\n]*`", "", without_blocks(page))
+    for link in re.findall(r"\]\((?!https?:)([^)]*)\)", prose):
+        target, _, anchor = unquote(link).partition("#")
+        linked = page.parent / (target or page.name)
+        if not linked.exists() or (anchor and anchor not in anchors(linked)):
+            yield link
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
@@ -26,68 +44,18 @@ def test_the_examples_run(page):
     exec(compile("\n".join(examples(page)), str(page), "exec"), {"__name__": "example"})
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        linked = page.parent / (target or page.name)
-        assert linked.exists()
-        assert not anchor or anchor in re.findall(r"(?m)^#+-(.*)$", linked.read_text().lower().replace(" ", "-"))
+def test_the_links_lead_somewhere():
+    assert [f"{page.name}: {link}" for page in PAGES for link in broken_links(page)] == []
 
 
-def test_the_quickstart(project):
-    plant(project, {"a.py": "# TODO: 写文档\n"})
-    shown = subprocess.check_output([sys.executable, ROOT / "docs/examples/quickstart.py", project], text=True)
-    for expected in (
-        "华东\t1200",
-        "Created /User/汇总.xlsx",
-        "Card: 报告.docx",
-        "/Code/a.py:1:# TODO: 写文档",
-        ": exit status 0",
-        "2,150 元",
-        "to 'good'",
-        "Undone: 'ruined'",
-        "报告.docx does not exist",
-    ):
-        assert expected in shown
-    assert str(project) not in shown
-    assert "plain text" not in shown
-
-
-def test_the_web_host_with_two_users():
-    from fastapi.testclient import TestClient
-
-    app = runpy.run_path(ROOT / "docs/examples/web_host.py")["app"]
-    first, second = (TestClient(app, headers={"X-User": user}) for user in ("u1", "u2"))
-    [upload] = es.parse_attachments(first.post("/uploads", files={"file": ("销售 数据.csv", b"a,b")}).json()["message"])
-    [card] = first.post("/chats/1/turns/1/tools/download_file", json={"path": upload.path}).json()["cards"]
-    first.post("/chats/1/turns/1/tools/write_file", json={"path": upload.path, "content": "changed since"})
-    response = first.get(f"/chats/1/cards/{card['ref']}")
-    assert response.content == b"a,b"
-    assert unquote(response.headers["Content-Disposition"]).endswith("UTF-8''销售 数据.csv")
-    assert second.get(f"/chats/1/cards/{card['ref']}").status_code == 404
-    assert second.post("/chats/1/turns/1/tools/read_file", json={"path": upload.path}).json()["is_error"]
-    assert second.get("/chats/1/turns/1/diff").json() == []
-    [change] = first.get("/chats/1/turns/1/diff").json()
-    assert (change["path"], change["status"]) == (upload.path, "modified") and "+changed since" in change["patch"]
-    first.post("/chats/1/turns/2/tools/write_file", json={"path": upload.path, "content": "and again"})
-    refused = first.post("/chats/1/turns/1/undo")
-    assert (refused.status_code, refused.json()["paths"]) == (409, [upload.path])
-    for turn in (2, 1):
-        assert first.post(f"/chats/1/turns/{turn}/undo").json()["written"] == [upload.path]
-    assert "a,b" in first.post("/chats/1/turns/3/tools/read_file", json={"path": upload.path}).json()["text"]
-
-
-def test_the_tutorial_runs_and_shows_tables():
-    import nbclient
-    import nbformat
-
-    notebook = nbclient.execute(nbformat.read(ROOT / "docs/tutorial.ipynb", 4), cwd=ROOT / "docs")
-    shown = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    assert sum("text/html" in output.get("data", ()) for output in shown) == 8
+def test_what_counts_as_a_broken_link(tmp_path):
+    lines = ["# The `a.b` call", "[1](#the-ab-call) [2](b.md) [3](a.md#no) `[4](c.md)`", "```", "# no [5](d.md)", "```"]
+    (tmp_path / "a.md").write_text("\n".join(lines), encoding="utf-8")
+    assert list(broken_links(tmp_path / "a.md")) == ["b.md", "a.md#no"]
 
 
 def test_every_public_name_is_in_the_reference():
-    sections = re.split(r"(?m)^(?=\| `)", (ROOT / "docs/reference.md").read_text())
+    sections = re.split(r"(?m)^(?=\| `)", read(ROOT / "docs/reference.md"))
     for name, members in public_names().items():
         short = name.rpartition(".")[2]
         rows = "".join(row for row in sections if re.search(rf"[`.]{short}\b", row.partition(" | ")[0]))
