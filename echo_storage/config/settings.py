@@ -126,11 +126,6 @@ class Artifacts:
         max_chunk_chars: The longest text of one append.
         max_artifact_mb: The largest artifact.
         retention_days: How long an artifact is kept after it was last changed.
-        draft_max_mb: The most that may be written to one draft, counting what it has replaced again.
-        checkout_max_mb: The most that one checkout or command may write.
-        staging_max_mb: The most that is copied of one space for a checkout or a command and, at a sweep, the total of
-            this host's copies of a bucket's spaces.
-        index_max_mb: The total of this host's search indexes.
         max_total_mb: The artifacts of all sessions together.
         sweep_interval_hours: How often artifacts are swept.
     """

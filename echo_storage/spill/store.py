@@ -82,9 +82,7 @@ class SpillStore:
         self._config = layout.config.spill
         self._volume = shared_volume(layout, layout.spill_dir)
 
-    def offload(
-        self, session: str, tool: str, text: str, *, max_bytes: int | None = None, reader: str | None = READER
-    ) -> str:
+    def offload(self, session: str, tool: str, text: str, *, max_bytes: int | None = None) -> str:
         """Make a tool's output fit for the model, and save it if it is longer than `spill.max_inline_chars`.
 
         If it cannot be saved, the model still gets its head and tail, and is told that the rest was not kept.
@@ -94,7 +92,6 @@ class SpillStore:
             tool: The name of the tool that gave the output.
             text: The output.
             max_bytes: A limit on the result in bytes of UTF-8, beside that in characters. At least 100.
-            reader: The tool that the notice tells the model to call for the rest, or None if it has no such tool.
 
         Returns:
             `text` itself if it is short. Otherwise its head and tail, around a notice with the saved output's ref.
@@ -102,6 +99,9 @@ class SpillStore:
         Raises:
             InvalidArgumentError: `text` is not text, `max_bytes` is below 100, or a long output has no session.
         """
+        return self._offload(session, tool, text, max_bytes, READER)
+
+    def _offload(self, session: str, tool: str, text: str, max_bytes: int | None, reader: str | None) -> str:
         max_chars = self._config.max_inline_chars
         if max_bytes is None:
             max_bytes = _LONGEST_CHARACTER * max_chars
@@ -296,6 +296,11 @@ class SpillStore:
 
 
 @contextlib.contextmanager
+def offload_without_reader(store: SpillStore, session: str, tool: str, text: str, *, max_bytes: int) -> str:
+    """Like `offload`, for a model that has no `read_spill`: the notice gives the ref, and names no tool."""
+    return store._offload(session, tool, text, max_bytes, reader=None)
+
+
 def _reading(ref: str) -> Iterator[None]:
     """Give one answer for a ref that is malformed, swept or another chat's."""
     missing = NotFoundError(f"This chat has no saved output {quoted(ref)}. Check the ref, or run the tool again.")

@@ -10,6 +10,7 @@ from echo_storage.running import Sandbox
 from echo_storage.spaces import SpaceRouter
 from echo_storage.spill import SpillStore
 from echo_storage.spill.preview import fits, preview
+from echo_storage.spill.store import offload_without_reader
 from echo_storage.state.skills import SkillStore
 from echo_storage.text.clipping import well_formed
 from echo_storage.tools.state import ToolboxState
@@ -67,9 +68,10 @@ class Context:
     def offload(self, tool: str, text: str, max_bytes: int) -> str:
         """An output within `max_bytes`. With a spill store, the whole of a long one is kept."""
         max_bytes = max(max_bytes, _MIN_PREVIEW_BYTES)
+        if self.stores.spill and "read_spill" in self.offered:
+            return self.stores.spill.offload(self.session, tool, text, max_bytes=max_bytes)
         if self.stores.spill:
-            reader = "read_spill" if "read_spill" in self.offered else None
-            return self.stores.spill.offload(self.session, tool, text, max_bytes=max_bytes, reader=reader)
+            return offload_without_reader(self.stores.spill, self.session, tool, text, max_bytes=max_bytes)
         require_text("The output", text, empty=True)
         if fits(text, max_bytes, max_bytes):
             return well_formed(text)

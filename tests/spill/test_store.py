@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from echo_storage import InvalidArgumentError, Layout, NotFoundError, SpillStore
 from echo_storage.spill.preview import preview
+from echo_storage.spill.store import offload_without_reader
 from tests.eviction import taken_at_a_cap
 from tests.support import MB, peak_memory, plant, snapshot
 
@@ -200,7 +201,7 @@ def test_a_sweep_deletes_only_its_own_the_expired_and_then_the_oldest_of_the_ful
 @pytest.mark.parametrize("max_file_mb", [0.001, 1])
 def test_without_a_reader_the_notice_gives_the_ref_and_names_no_tool(on_disk, max_bytes, max_file_mb):
     layout = on_disk(spill={"max_file_mb": max_file_mb})
-    shown = SpillStore(layout).offload("chat", "exec", "line\n" * 2000, max_bytes=max_bytes, reader=None)
+    shown = offload_without_reader(SpillStore(layout), "chat", "exec", "line\n" * 2000, max_bytes=max_bytes)
     (file,) = layout.spill_dir.glob("*/*")
     assert file.name in shown and "read_spill" not in shown and "None" not in shown
     assert len(shown) <= max_bytes
