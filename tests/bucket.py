@@ -15,8 +15,6 @@ import threading
 import time
 from typing import NamedTuple
 
-from obstore.store import S3Store
-
 HOW = "SeaweedFS: `micromamba create -y -p DIR -c conda-forge seaweedfs`, then put DIR/bin on the PATH"
 BUCKET, KEYS = "test-bucket", {"access_key_id": "test-key-id", "secret_access_key": "test-secret"}
 _PORTS = ("master.port", "volume.port", "filer.port", "s3.port")
@@ -76,6 +74,8 @@ class Server:
         self._process.wait()
 
     def client(self):
+        from obstore.store import S3Store  # Here, so that the other tests run without the s3 extra.
+
         options = storage(self.port, "")["options"]
         transport = {"allow_http": options.pop("allow_http")}
         return S3Store(BUCKET, config=options, client_options=transport, retry_config={"max_retries": 0})

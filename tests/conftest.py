@@ -27,6 +27,8 @@ def _away_from_the_real_home(tmp_path_factory, monkeypatch):
     fake = tmp_path_factory.mktemp("user")
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(fake))
+    for name in ("APPDATA", "LOCAL_APPDATA"):  # On Windows, platformdirs would ask the system.
+        monkeypatch.setenv(f"WIN_PD_OVERRIDE_{name}", str(fake / name))
     for name in [name for name in os.environ if name.startswith(("XDG_", "ECHO_AGENT_", "AWS_"))]:
         monkeypatch.delenv(name)
     (fake / "cwd").mkdir()

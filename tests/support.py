@@ -1,9 +1,14 @@
 """What several test modules share."""
 
+import contextlib
 import multiprocessing
 import os
+import shutil
 import signal
+import socket
 import stat
+import sys
+import tempfile
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -15,10 +20,43 @@ from echo_storage import AgentSpace, OrgSpace, PersonalSpace, SpaceRouter
 
 MB = 1 << 20
 DEEP = os.environ.get("HYPOTHESIS_PROFILE") == "deep"
-PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["pytest", "hypothesis", "echo_storage.tools"])
+WINDOWS = sys.platform == "win32"
+PROCESSES = multiprocessing.get_context("spawn" if WINDOWS else "forkserver")
+if not WINDOWS:
+    PROCESSES.set_forkserver_preload(["pytest", "hypothesis", "echo_storage.tools"])
+# On Windows, `os.kill` ends the process at once, with the signal's number as its exit code.
+KILL = signal.SIGTERM if WINDOWS else signal.SIGKILL
+_EXIT_CODE_IF_KILLED = KILL if WINDOWS else -KILL
+
+
+def _can_make_links():
+    """Windows asks for a privilege. Wine reports success and makes nothing."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(OSError):
+        os.symlink("target", os.path.join(folder, "link"))
+        return os.path.islink(os.path.join(folder, "link"))
+    return False
+
+
+def _needs(what, present):
+    return pytest.mark.skipif(not present, reason=f"This system has no {what}.")
+
+
+HAS_LINKS = _can_make_links()
+IS_ROOT = not WINDOWS and os.geteuid() == 0
+needs_links = _needs("symbolic links", HAS_LINKS)
+needs_fifos = _needs("FIFOs", hasattr(os, "mkfifo"))
+needs_modes = _needs("POSIX modes or owners", not WINDOWS)
+needs_fork = _needs("fork", hasattr(os, "fork"))
+needs_dir_fd = _needs("dir_fd", os.open in os.supports_dir_fd)
+needs_descriptors = _needs("list or limit of open descriptors", not WINDOWS)
+needs_posix_names = _needs("such file names", not WINDOWS)
+needs_unix_sockets = _needs("Unix sockets", hasattr(socket, "AF_UNIX"))
+needs_inotify = _needs("inotify", sys.platform == "linux")
+needs_tmpfs = _needs("tmpfs", sys.platform == "linux")
+needs_bubblewrap = _needs("bubblewrap", sys.platform == "linux")
+needs_git = _needs("git", not WINDOWS or shutil.which("git"))
+not_root = pytest.mark.skipif(IS_ROOT, reason="root may read anything") if not WINDOWS else needs_modes
 disk_only = pytest.mark.parametrize("new_storage", ["disk"], indirect=True)
-not_root = pytest.mark.skipif(os.geteuid() == 0, reason="root may read anything")
 
 
 def router(layout, user="u1", agent="analyst", extra=()):
@@ -50,7 +88,7 @@ def _die_at(call_name, count, work, *arguments):
 
     def dying(*args, **options):
         if next(calls) == 0:
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), KILL)
         return real(*args, **options)
 
     setattr(os, call_name, dying)
@@ -62,7 +100,7 @@ def killed(call_name, count, work, *arguments):
     process = PROCESSES.Process(target=_die_at, args=(call_name, count, work, *arguments))
     process.start()
     process.join(60)
-    assert process.exitcode in (0, -signal.SIGKILL)
+    assert process.exitcode in (0, _EXIT_CODE_IF_KILLED)
     return process.exitcode != 0
 
 
@@ -94,7 +132,7 @@ def snapshot(root, skip=()):
         for path in (Path(folder, name) for name in folders + names):
             mode = path.lstat().st_mode
             content = os.readlink(path) if stat.S_ISLNK(mode) else path.read_bytes() if stat.S_ISREG(mode) else None
-            found[str(path.relative_to(root))] = (mode, content)
+            found[path.relative_to(root).as_posix()] = (mode, content)
     return found
 
 
