@@ -295,12 +295,12 @@ class SpillStore:
             self._volume.child("", durable=False).delete(folder)
 
 
-@contextlib.contextmanager
 def offload_without_reader(store: SpillStore, session: str, tool: str, text: str, *, max_bytes: int) -> str:
     """Like `offload`, for a model that has no `read_spill`: the notice gives the ref, and names no tool."""
     return store._offload(session, tool, text, max_bytes, reader=None)
 
 
+@contextlib.contextmanager
 def _reading(ref: str) -> Iterator[None]:
     """Give one answer for a ref that is malformed, swept or another chat's."""
     missing = NotFoundError(f"This chat has no saved output {quoted(ref)}. Check the ref, or run the tool again.")
