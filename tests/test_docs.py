@@ -6,7 +6,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from tests.surface import public_names
+from echo_storage.layout import Places
+from tests.surface import members, public_names, public_objects
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("docs/guides/*.md")])
@@ -54,10 +55,32 @@ def test_what_counts_as_a_broken_link(tmp_path):
     assert list(broken_links(tmp_path / "a.md")) == ["b.md", "a.md#no"]
 
 
-def test_every_public_name_is_in_the_reference():
-    sections = re.split(r"(?m)^(?=\| `)", read(ROOT / "docs/reference.md"))
-    for name, members in public_names().items():
-        short = name.rpartition(".")[2]
-        rows = "".join(row for row in sections if re.search(rf"[`.]{short}\b", row.partition(" | ")[0]))
-        assert rows, f"{name} is missing"
-        assert [member for member in members if not re.search(rf"`{member}\b", rows)] == [], name
+def reference():
+    """The text of each row, by the name in its first column."""
+    return dict(re.findall(r"(?m)^\| `([\w.()]+)` \|(.*)$", read(ROOT / "docs/reference.md")))
+
+
+def test_the_reference_lists_exactly_the_public_names():
+    """The site shows the signature of what has parentheses."""
+    expected = set()
+    for name, value in public_objects().items():
+        is_called = "Args:" in value.__doc__ and not name.startswith("testing.")
+        expected.add(f"{name}()" if is_called else name)
+    assert set(reference()) == expected
+
+
+def test_the_reference_lists_exactly_the_public_members():
+    rows = {name.removesuffix("()"): row for name, row in reference().items()}
+    objects = public_objects()
+    for name, wanted in public_names().items():
+        listed = set(re.findall(r"`([\w()]+)`", rows[name]))
+        methods = {f"{member}()" for member in wanted if callable(getattr(objects[name], member))}
+        fields = {member for member in wanted if f"{member}()" not in methods}
+        assert methods | fields <= listed, name
+        # What only a constructor sets is not among the members, but the class's docstring describes it.
+        assert {each for each in listed - methods - fields if f" {each}: " not in objects[name].__doc__} == set(), name
+
+
+def test_the_layouts_page_lists_every_path():
+    page = read(ROOT / "docs/layout.md")
+    assert [name for name in members(Places) if f"`{name}`" not in page] == []
