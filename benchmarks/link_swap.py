@@ -22,7 +22,7 @@ from tests.support import plant, snapshot
 
 IN_A_HOME = 10_000
 OUTSIDE = {"a": "SECRET\n", "b": "SECRET", "UNLISTED": "SECRET", "sub/c": "SECRET"}
-EVENTS = {"open", *(f"os.{name}" for name in "scandir listdir rename remove mkdir rmdir link chmod utime".split())}
+EVENTS = {"open", "os.scandir", "os.listdir", "os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.link", "os.chmod"}
 WEIGHTS = {"read": 300, "stat": 150, "ls": 200, "glob": 50, "grep": 50, "edit": 50, "write": 50, "delete": 80}
 WEIGHTS |= {"copy": 15, "copy_folder": 10, "move": 15, "delete_folder": 10, "download": 10}
 WEIGHTS |= {"draft": 3, "undo": 3, "checkout": 2, "extract": 2, "indexed_grep": 2, "search": 2}

@@ -330,7 +330,7 @@ def main(operations=100_000, in_a_round=50_000):
         root = Path(tempfile.mkdtemp(prefix="soak-"))
         try:
             counts, killed = soak(root, min(in_a_round, operations - done.total()))
-        except Exception:
+        except Exception:  # noqa: BLE001 - the next round may show more.
             traceback.print_exc()
             print(f"A round FAILED, and is not counted. Its files are in {root}.", flush=True)
             failed += 1
