@@ -1,7 +1,4 @@
-"""A lock on a file that ends with its process, even if a forked child lives on.
-
-Older releases of filelock leave their lock open in a forked child, so it is used only where there is no fork.
-"""
+"""A lock on a file that ends with its process, even if a forked child lives on."""
 
 import os
 import sys
@@ -14,17 +11,11 @@ class ProcessLock(Protocol):
 
 
 if sys.platform == "win32":
+    from echo_storage.volume import windows
 
     def try_lock(path: Path) -> ProcessLock | None:
         """Take the lock, unless it is held."""
-        from filelock import FileLock, Timeout
-
-        lock = FileLock(path, mode=0o600, thread_local=False)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            return None
-        return lock
+        return windows.try_lock(path)
 
 else:
     import fcntl

@@ -5,6 +5,7 @@ import posixpath
 from echo_storage.errors import InvalidPathError, quoted
 from echo_storage.text.clipping import UNPRINTABLE, first_bytes, size_of
 from echo_storage.volume.base import RESERVED
+from echo_storage.volume.system import allowed_name
 
 MAX_NAME_BYTES = 255
 _MAX_EXTENSION_BYTES = 32
@@ -18,11 +19,12 @@ def safe_name(file_name: str, number: int = 1) -> str:
     name = UNPRINTABLE.sub("_", last_part).strip()
     if not name.strip("."):
         name = "upload"
+    name = allowed_name(name)
     if name.lower().startswith(RESERVED):
         name = "_" + name
     stem, extension = _split_extension(name)
     ending = f" ({number}){extension}" if number > 1 else extension
-    return first_bytes(stem, MAX_NAME_BYTES - size_of(ending)) + ending
+    return allowed_name(first_bytes(stem, MAX_NAME_BYTES - size_of(ending)) + ending)  # A cut may end in a dot.
 
 
 def _split_extension(name: str) -> tuple[str, str]:

@@ -2,7 +2,6 @@
 
 import functools
 import io
-import os
 import time
 from typing import IO
 
@@ -11,6 +10,7 @@ import attrs
 from echo_storage.text.paging import LineIndex
 from echo_storage.volume.folder import Row, is_settled, row_of
 from echo_storage.volume.streams import sha256_of
+from echo_storage.volume.system import status_of
 
 _WORTH_REMEMBERING = 256 * 1024  # A smaller file is gone through in under a millisecond.
 
@@ -33,7 +33,7 @@ def learned_of(stream: IO[bytes]) -> Learned:
     if not isinstance(stream, io.BufferedReader | io.FileIO):
         return Learned()
     now = time.time_ns()
-    status = os.fstat(stream.fileno())
+    status = status_of(stream)
     row = row_of("", status)
     if status.st_size < _WORTH_REMEMBERING or not is_settled(row, now):
         return Learned()

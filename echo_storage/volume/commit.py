@@ -11,8 +11,9 @@ from typing import NamedTuple
 from echo_storage.volume import claims
 from echo_storage.volume.base import BLOCK, RESERVED, ends_with_line
 from echo_storage.volume.failures import is_disk_full
-from echo_storage.volume.folder import Folder, flush, write_all
+from echo_storage.volume.folder import Folder, flush, temporary_name, write_all
 from echo_storage.volume.permissions import Permissions
+from echo_storage.volume.system import native
 
 _TEMPORARY = re.compile(re.escape(RESERVED) + "[0-9a-f]{16}")
 _ABANDONED_SECONDS = 60  # Where there are no claims, this long a silence tells that a writer is gone.
@@ -27,10 +28,6 @@ class Staged(NamedTuple):
 
 class FolderRemovedError(FileNotFoundError):
     """The folder was swept away after it was opened. No data has been consumed, so the write can start again."""
-
-
-def temporary_name() -> str:
-    return RESERVED + os.urandom(8).hex()
 
 
 def is_temporary(name: str) -> bool:
@@ -97,7 +94,7 @@ def rename(source: Folder, name: str, folder: Folder, target: str, *, replaces: 
     if not durable:
         source.rename(name, folder, target)
         return
-    spare = _second_name(folder, target) if replaces else None
+    spare = _second_name(folder, target) if replaces and folder.undoes_unsynced else None
     try:
         source.rename(name, folder, target)
         try:
@@ -151,8 +148,8 @@ def append_line(folder: Folder, name: str, line: bytes, *, durable: bool) -> Non
             os.lseek(fd, -1, os.SEEK_END)
             if os.read(fd, 1) != b"\n":
                 line = b"\n" + line
-        elif hasattr(os, "fchmod") and os.fstat(fd).st_mode & 0o600 != 0o600:  # The umask took bits away.
-            os.fchmod(fd, 0o600)
+        elif os.fstat(fd).st_mode & 0o600 != 0o600:  # The umask took bits away.
+            native.fchmod(fd, 0o600)
         try:
             write_all(fd, line + b"\n")
             if durable:
@@ -189,7 +186,7 @@ def extend_log(
             with contextlib.suppress(OSError):
                 os.ftruncate(fd, size)
             raise
-        return os.fstat(fd)
+        return native.fstat(fd)
     finally:
         os.close(fd)
 
@@ -222,6 +219,9 @@ def _undo_umask(parent: Folder, name: str, mode: int) -> None:
 
 def _move_aside(folder: Folder, name: str) -> str | None:
     """Give a file a temporary name instead of its own. A full disk has no room for one, so there it just goes."""
+    if not folder.undoes_unsynced:
+        folder.unlink(name)
+        return None
     spare = temporary_name()
     try:
         folder.rename(name, folder, spare)

@@ -17,6 +17,10 @@ from echo_storage.errors import (
 from echo_storage.volume.base import RESERVED, Data, Volume
 
 
+class HeldOpenError(PermissionError):
+    """Another program has a file open, and so bars a change (EBUSY) or even a read (EACCES). Only on Windows."""
+
+
 def is_shortage(error: BaseException) -> bool:
     """Whether descriptors or memory ran out. That says nothing about a file, so it is no reason to skip one."""
     return isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
@@ -34,6 +38,10 @@ def typed(error: OSError, volume: Volume, key: str) -> StorageError:
     if name.startswith(RESERVED):
         volume = volume.shown_as(f"a temporary file in {volume.show(parent)}")
     shown = volume.show(key)
+    if isinstance(error, HeldOpenError):
+        # A walk passes over what it may not read, and says so.
+        kind = BusyError if error.errno == errno.EBUSY else AccessDeniedError
+        return kind(f"{shown} is in use by another program. Try again when that has closed it.")
     match error.errno:
         case None if isinstance(error, TimeoutError):
             return BusyError(f"{shown} is locked by another writer. Try again.")

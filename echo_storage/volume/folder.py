@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple, Self
 
 from echo_storage.volume import descriptors, locks
-from echo_storage.volume.base import Kind
+from echo_storage.volume.base import RESERVED, Kind
 
 if sys.platform != "win32":
     import fcntl
@@ -54,18 +54,19 @@ def row_of(name: str, status: os.stat_result) -> Row:
 
 
 def kind_of(status: os.stat_result) -> Kind:
-    if sys.platform == "win32" and status.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:
-        return "link"
     return _KINDS.get(status.st_mode & _FILE_TYPE_BITS, "other")
 
 
 def is_settled(row: Row, now_ns: int) -> bool:
     """Whether any later change will show in the row. Within a tick of the last one, times can repeat."""
-    _name, _mode, _size, mtime_ns, ctime_ns, _inode = row
-    changed = ctime_ns if os.name == "posix" else mtime_ns
-    is_round = changed % (10 * _MILLISECOND) == 0
+    _name, _mode, _size, _mtime_ns, ctime_ns, _inode = row
+    is_round = ctime_ns % (10 * _MILLISECOND) == 0
     tick = _COARSE_TICK if is_round else _FINE_TICK
-    return changed < now_ns - tick
+    return ctime_ns < now_ns - tick
+
+
+def temporary_name() -> str:
+    return RESERVED + os.urandom(8).hex()
 
 
 def flush(fd: int) -> None:
@@ -87,6 +88,8 @@ class Folder:
     """A folder held by its descriptor, so that swapping a parent for a link cannot redirect it."""
 
     __slots__ = ("fd",)
+
+    undoes_unsynced = True  # Whether a change keeps a spare name until the folder is synced, so that it can be undone.
 
     def __init__(self, fd: int | None) -> None:
         self.fd = fd

@@ -40,6 +40,7 @@ from echo_storage.volume.local_walk import Visit, walk_from
 from echo_storage.volume.locks import StandIn
 from echo_storage.volume.nodes import LocalNode, entry_of, nodes_in
 from echo_storage.volume.root import TRIES, BlockedError, Parts, Root
+from echo_storage.volume.system import native
 from echo_storage.volume.targets import Target, keeps_changing
 
 _NO_HARD_LINKS = (errno.EXDEV, errno.EPERM, errno.EMLINK, errno.ENOTSUP, errno.ENOSYS)
@@ -50,7 +51,7 @@ class LocalVolume(Volume):
 
     A `private` volume makes folders 0700 and files 0600; any other follows the umask, and reckons with other
     programs that write in it. A `portable` one goes by paths, for systems without `dir_fd`. `locks` is a folder
-    directly in the home, where Windows keeps its lock files.
+    directly in the home, where Windows keeps its lock file.
     """
 
     def __init__(
@@ -267,7 +268,7 @@ class LocalVolume(Volume):
 
     def log_stamp(self, key: str) -> object:
         try:
-            return _log_stamp(os.lstat(self.address(key)))
+            return _log_stamp(native.lstat(self.address(key)))
         except OSError:
             return None
 
@@ -291,7 +292,7 @@ class LocalVolume(Volume):
         now = time.time_ns()
         try:
             # By path, for speed. Nothing is read, so following a link on the way can do no harm.
-            row = row_of(key, os.lstat(self.address(key)))
+            row = row_of(key, native.lstat(self.address(key)))
         except OSError:
             return None
         return row if ours or is_settled(row, now) else None

@@ -64,7 +64,7 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-class _Wait:
+class Wait:
     """The pauses between tries, which grow until the time is up."""
 
     __slots__ = ("_pause", "_started", "_timeout")
@@ -77,8 +77,11 @@ class _Wait:
     def has_been_long(self) -> bool:
         return time.monotonic() - self._started >= min(_PATIENCE_SECONDS, self._timeout)
 
+    def is_over(self) -> bool:
+        return time.monotonic() - self._started >= self._timeout
+
     def pause(self) -> None:
-        if time.monotonic() - self._started >= self._timeout:
+        if self.is_over():
             raise TimeoutError from None
         time.sleep(self._pause * (0.5 + random.random()))
         self._pause = min(self._pause * 2, _LONGEST_PAUSE_SECONDS)
@@ -121,7 +124,7 @@ class FolderLock:
         return not claims.is_claimed(fd, _this_moment(), 1) and _try_flock(fd, self._operation)
 
     def _wait(self) -> None:
-        wait = _Wait(self._timeout)
+        wait = Wait(self._timeout)
         while not wait.has_been_long():
             wait.pause()
             if self._try_unless_claimed():
@@ -147,18 +150,6 @@ def _try_flock(fd: int, operation: int) -> bool:
     return True
 
 
-@contextlib.contextmanager
-def file_lock(path: str, locks: str, timeout: float) -> Iterator[None]:
-    """Lock a folder through a file in the folder `locks`. This is for Windows, which cannot open a folder."""
-    from filelock import FileLock
-
-    real_path = os.path.normcase(os.path.realpath(path))
-    name = hashlib.sha256(os.fsencode(real_path)).hexdigest()[:32]
-    os.makedirs(locks, 0o700, exist_ok=True)
-    with FileLock(os.path.join(locks, name), timeout=timeout, mode=0o600):
-        yield
-
-
 class StandIn:
     """The lock of a folder that a full disk has no room for: a claim on the home, which exists.
 
@@ -179,7 +170,7 @@ class StandIn:
 
     @contextlib.contextmanager
     def held(self, timeout: float) -> Iterator[None]:
-        wait = _Wait(timeout)
+        wait = Wait(timeout)
         with _UnsharedDescriptor(self._home) as home:
             while not claims.claim(home.fd, self._offset) or claims.is_claimed(home.fd, self._offset, 1):
                 claims.withdraw(home.fd)
@@ -198,8 +189,23 @@ class StandIn:
         except (FileNotFoundError, PermissionError):
             return
         try:
-            wait = _Wait(timeout)
+            wait = Wait(timeout)
             while claims.is_claimed(home, self._offset, 1):
                 wait.pause()
         finally:
             os.close(home)
+
+
+_Wait = Wait
+
+
+@contextlib.contextmanager
+def file_lock(path: str, locks: str, timeout: float) -> Iterator[None]:
+    """Lock a folder through a file in the folder `locks`. This is for Windows, which cannot open a folder."""
+    from filelock import FileLock
+
+    real_path = os.path.normcase(os.path.realpath(path))
+    name = hashlib.sha256(os.fsencode(real_path)).hexdigest()[:32]
+    os.makedirs(locks, 0o700, exist_ok=True)
+    with FileLock(os.path.join(locks, name), timeout=timeout, mode=0o600):
+        yield

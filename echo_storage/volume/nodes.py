@@ -8,6 +8,7 @@ from echo_storage.volume import descriptors
 from echo_storage.volume.base import RESERVED, Entry, Kind, Node, OpenFile, Volume, blocks
 from echo_storage.volume.failures import Translated, typed
 from echo_storage.volume.folder import Folder, kind_of
+from echo_storage.volume.system import unobtrusive
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -57,8 +58,8 @@ class LocalNode(OpenFile):
         with Translated(self.volume, self.key) as errors:
             fd, _size = self._descriptor()
             raw = _Stream(fd, self.name)
-        raw.errors = errors
-        return io.BufferedReader(raw)
+            raw.errors = errors
+            return unobtrusive(io.BufferedReader(raw))
 
     def read(self, start: int = 0, size: int | None = None) -> bytes:
         with Translated(self.volume, self.key):

@@ -10,6 +10,7 @@ import threading
 from typing import NamedTuple
 
 from echo_storage.volume.folder import Folder
+from echo_storage.volume.system import native
 
 _ACCESS_LIST = "system.posix_acl_access"
 # These vouch for the old bytes, or give them privileges.
@@ -36,8 +37,8 @@ class Permissions(NamedTuple):
             if mode is not None and _ACCESS_LIST in refused:
                 mode = _without_access_list(mode, self.attributes[_ACCESS_LIST])
         # Setting an access list changes the mode.
-        if mode is not None and (self.attributes or mode != stat.S_IMODE(status.st_mode)) and hasattr(os, "fchmod"):
-            os.fchmod(fd, mode)
+        if mode is not None and (self.attributes or mode != stat.S_IMODE(status.st_mode)):
+            native.fchmod(fd, mode)
 
 
 def for_new_file(mode: int | None, *, private: bool) -> Permissions:

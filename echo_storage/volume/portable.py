@@ -1,12 +1,9 @@
-"""A folder on a system without `dir_fd`, which in practice is Windows."""
+"""A folder that is reached by its path. Windows, which has no `dir_fd`, builds on it."""
 
 import errno
 import os
 import stat
-import sys
-from contextlib import AbstractContextManager
 
-from echo_storage.volume import locks
 from echo_storage.volume.folder import Folder, kind_of
 
 
@@ -16,15 +13,18 @@ class PortableFolder(Folder):
     __slots__ = ("_locks", "_path")
 
     def __init__(self, path: str, locks: str) -> None:
-        if not stat.S_ISDIR(os.stat(path).st_mode):
-            raise NotADirectoryError(errno.ENOTDIR, "Not a directory")
         super().__init__(None)
         self._path = path
         self._locks = locks
 
+    @classmethod
+    def top(cls, path: str, locks: str) -> Folder:
+        """Open a path that the host chose, and that may therefore pass through links."""
+        if not stat.S_ISDIR(os.stat(path).st_mode):
+            raise NotADirectoryError(errno.ENOTDIR, "Not a directory")
+        return cls(path, locks)
+
     def path(self, name: str) -> str:
-        if sys.platform == "win32" and name != "." and is_special_on_windows(name):
-            raise OSError(errno.EINVAL, "Windows does not allow this name", name)
         return os.path.join(self._path, name)
 
     def enter(self, name: str) -> Folder:
@@ -45,14 +45,8 @@ class PortableFolder(Folder):
         os.link(self.path(name), folder.path(target))
 
     def sync(self) -> None:
-        if sys.platform != "win32":  # Windows cannot open a folder.
-            with Folder.at(self._path) as opened:
-                opened.sync()
-
-    def locked(self, timeout: float, *, shared: bool = False) -> AbstractContextManager[None]:
-        if sys.platform == "win32":
-            return locks.file_lock(self._path, self._locks, timeout)
-        return super().locked(timeout, shared=shared)
+        with Folder.at(self._path) as opened:
+            opened.sync()
 
     def _kind(self, name: str) -> str:
         return kind_of(os.lstat(self.path(name)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from echo_storage.volume import commit
 from echo_storage.volume.base import Kind
 from echo_storage.volume.folder import Folder, kind_of
-from echo_storage.volume.portable import PortableFolder
+from echo_storage.volume.system import PathFolder
 
 TRIES = 8  # A sweep may remove an empty folder between our opening it and writing in it.
 
@@ -78,7 +78,7 @@ class Root:
 
     def _open_top(self) -> Folder:
         if self._portable:
-            return PortableFolder(self.path, os.fspath(self._locks))
+            return PathFolder.top(self.path, os.fspath(self._locks))
         return Folder.at(self.path)
 
     def _make_top(self, *, durable: bool) -> Folder:
