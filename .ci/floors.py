@@ -12,7 +12,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 EXTRAS = PROJECT["optional-dependencies"]
-DEVELOPMENT_EXTRAS = {"lint", "test"}
+DEVELOPMENT_EXTRAS = {"docs", "lint", "test"}
 TEST_TOOLS = ["hypothesis", "jsonschema", "openpyxl", "pypdf", "pytest", "pytest-xdist", "xlwt"]
 # No model is installed, and the conformance suite is enough for the bucket.
 SELECTION = "not real_model and not onnxruntime and not test_pictures and (not bucket or test_conformance)"

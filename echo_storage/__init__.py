@@ -72,7 +72,7 @@ if TYPE_CHECKING:
     from echo_storage.tools import Toolbox, ToolResult, ToolSpec
     from echo_storage.users import Erasure, Users
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AccessDeniedError",

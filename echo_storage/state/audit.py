@@ -127,18 +127,15 @@ class _Filter:
 class AuditRecords(Iterator[Record]):
     """The records that `AuditLog.read` streams: those that were in the log when the first was asked for.
 
-    Args:
-        volume: The folder of the logs.
-        key: The log's file name.
-        wanted: Which records to give.
-
     Attributes:
         damaged: The number, from 1, of each line so far that holds no record, counted through all of the log's
             files. Each is also logged as a warning.
     """
 
+    damaged: list[int]
+
     def __init__(self, volume: LocalVolume, key: str, wanted: _Filter) -> None:
-        self.damaged: list[int] = []
+        self.damaged = []
         self._records = filter(wanted.matches, self._read_all(volume, key))
 
     def __next__(self) -> Record:

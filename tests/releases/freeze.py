@@ -8,7 +8,6 @@ import json
 import re
 import tarfile
 import tempfile
-from datetime import UTC, datetime
 from pathlib import Path
 
 import attrs
@@ -16,36 +15,48 @@ import attrs
 import echo_storage as es
 from echo_storage.commands.parser import parser
 from echo_storage.config.settings import SECTIONS
-from tests import documents
+from echo_storage.tools.catalog import TOOLS
 from tests.releases.result_types import result_types
-from tests.state.test_search import letters
-from tests.support import plant, router
+from tests.releases.sample_home import fill
 from tests.surface import members, public_objects
 
 HERE = Path(__file__).parent
-NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
+RETURNED = {
+    "AuditRecords",
+    "CardStream",
+    "ChangeSet",
+    "Checkout",
+    "Hits",
+    "Paths",
+    "SetChanges",
+    "SweepReports",
+    "Watchdog",
+}
 
 
 def surface():
     """Flat, so that a test can name exactly what went missing."""
     found = {}
     for name, value in public_objects().items():
-        # Results are read, and never built by a caller.
-        is_result = inspect.isclass(value) and attrs.has(value) and not name.endswith(("Space", "Attachment"))
-        found[name] = [] if is_result or name.endswith("Error") else _parameters(value)
+        found[name] = _parameters(value) if _is_called(name, value) else []
         found |= {f"{name}.{each}": _parameters(getattr(value, each)) for each in members(value)}
         if inspect.isclass(value) and issubclass(value, es.StorageError):
             found |= {f"{name} is {base.__name__}, with code {value.code}": [] for base in value.__mro__}
-    layout = es.Layout("unused", None)
-    for spec in es.Toolbox(
-        "c", files=router(layout), spill=es.SpillStore(layout), artifacts=es.ArtifactStore(layout)
-    ).specs:
-        fields, required = spec.parameters["properties"], spec.parameters["required"]
-        found[f"tool {spec.name}"] = [f"*{key}: {fields[key]['type']}" + "=" * (key not in required) for key in fields]
+    for tool in TOOLS:
+        schema = tool.spec(offered=()).parameters
+        fields, required = schema["properties"], schema["required"]
+        found[f"tool {tool.name}"] = [f"*{key}: {fields[key]['type']}" + "=" * (key not in required) for key in fields]
     found |= {
         f"setting {name}.{field.name}": [] for name, section in SECTIONS.items() for field in section.__attrs_attrs__
     }
     return found | dict(_commands("command", parser()))
+
+
+def _is_called(name, value):
+    """Errors and results are only read, so their constructors are not public."""
+    if name.endswith("Error") or name in RETURNED:
+        return False
+    return not (inspect.isclass(value) and attrs.has(value)) or name.endswith(("Space", "Attachment"))
 
 
 def _parameters(value):
@@ -74,55 +85,6 @@ def _commands(name, command):
     for each in actions:
         for word, inner in each.choices.items() if isinstance(each.choices, dict) else ():
             yield from _commands(f"{name} {word}", inner)
-
-
-def fill(root):
-    """A small home and workspace with every format in it. Returns the refs that a host would have kept."""
-    layout = es.Layout(root / "home", root / "project").ensure()
-    plant(
-        layout.workspace,
-        {"计划.md": "第一版", "d/large": bytes(2**20 + 1), ".echo-agent/knowledge/local_docs/b.md": "bbb"},
-    )
-    (layout.workspace / "link").symlink_to("计划.md")
-    spaces = [es.AgentSpace(quota_mb=1), es.PersonalSpace(), es.OrgSpace("OrgDocs", writable=True)]
-    files = es.SpaceRouter(layout, "analyst", "u1", spaces=spaces)
-    tools = es.Toolbox(
-        "chat", files=files, spill=es.SpillStore(layout), artifacts=es.ArtifactStore(layout), audit=es.AuditLog(layout)
-    )
-    refs = {"card": tools.call("write_file", {"path": "报告.md", "content": "old"}).cards[0].ref}
-    files.write("报告.md", "new")
-    files.write("/OrgDocs/a", "org")
-    files.read_text(files.upload("a.pdf", documents.pdf("page")).path)
-    refs["spill"] = es.SpillStore(layout).save(tools.session, "exec", "output").ref
-    for name in ("draft.md", "final.md"):
-        draft = es.ArtifactStore(layout).append(
-            tools.session, es.ArtifactStore(layout).create(tools.session, name).id, name
-        )
-    refs |= {"report": tools.call("artifact_finalize", {"artifact_id": draft.id}).cards[0].ref, "state": tools.state}
-    es.CredentialStore(layout).set("service", "not a real secret")
-    for scope in ("global", "workspace"):
-        es.MemoryStore(layout, scope).set("语言", scope)
-    es.MemoryStore(layout, embed=letters).search("语言")
-    es.KnowledgeBase(layout, embed=letters).add("a.md", "aaa")
-    es.Cache(layout).set("key", [1])
-    es.Logs(layout).write_trace("Turn 1", [1])
-    es.SessionStore(layout).set("会话", [1])
-    es.TaskList(layout).add("写报告")
-    plant(layout.evolved_skills_dir / "a", {"manifest.yaml": "name: a", "handler.py": ""})
-    es.SkillStore(layout).approve(es.SkillStore(layout).stage("a").name)
-    with es.Database(layout) as database:
-        database.add_message("chat", "user", "你好")
-        database.add_tool_call("chat", "ls", {})
-        database.save_job("daily", "0 12 * * *", NOON)
-        database.add_cost("model", 1, at=NOON)
-        database.request_approval("chat", "delete")
-    store = es.CheckpointStore(layout)
-    store.delete(store.create())
-    first = store.create({"step": 1})
-    plant(layout.workspace, {"计划.md": "第二版"})
-    store.restore(first)
-    es.Sweeper(layout).run_once()
-    return refs
 
 
 def _anonymous(entry):

@@ -1,14 +1,16 @@
 """What was written against a release keeps working, and what a release stored still opens."""
 
 import hashlib
+import io
 import json
 import tarfile
 
 import pytest
 
 import echo_storage as es
-from tests.releases.freeze import HERE, NOON, surface
+from tests.releases.freeze import HERE, surface
 from tests.releases.result_types import result_types
+from tests.releases.sample_home import NOON, second_user
 from tests.state.test_search import letters
 from tests.support import plant, router, snapshot
 
@@ -16,6 +18,9 @@ FROZEN = {
     "0.1.0.json": "50a7cb80ce186b4bc408c0cdb2892b3bc25a05b4e64b51ef61bf38c558bafd12",
     "0.1.0.tar.gz": "c78a5440e5f73024b9ee718f01b57b026040948ee319a80552e44738487c530c",
     "0.1.0.types.json": "d2af818efced2e29edd5b4b30374d6a52e5b57e66d1f86b3663a20b4e1447874",
+    "0.2.0.json": "5f695cdd7d45d50e1ae8220af4b713e86b2d27cb7e3d46f03fe63f382895f348",
+    "0.2.0.tar.gz": "e399a0ee70f763225102a032500caa472033e2ddc2799b77f5ed2c05db50e534",
+    "0.2.0.types.json": "256efe133e92200187cb4219639442b33b1cd199b875ed73a514694d9dedeb44",
 }
 RELEASES = sorted(name.removesuffix(".tar.gz") for name in FROZEN if name.endswith(".tar.gz"))
 
@@ -86,7 +91,11 @@ def layout(request, tmp_path):
         archive.extractall(tmp_path, filter="tar")
     for path in tmp_path.glob("home/data/checkpoints/chk_*/manifest.json"):  # The project has moved.
         path.write_text(json.dumps(json.loads(path.read_text()) | {"workspace": str((tmp_path / "project").resolve())}))
-    return es.Layout(tmp_path / "home", tmp_path / "project", overrides={"cache": {"web_ttl_hours": None}})
+    timeless = {"cache": {"web_ttl_hours": None}, "spaces": {"history_days": None, "draft_days": None}}
+    return es.Layout(tmp_path / "home", tmp_path / "project", overrides=timeless)
+
+
+since_0_2 = pytest.mark.parametrize("layout", RELEASES[1:], indirect=True)
 
 
 def test_spaces_spill_and_artifacts_open(layout):
@@ -137,6 +146,58 @@ def test_checkpoints_open(layout):
     assert (store.verify(), store.restore(first, memory=True, database=True).state) == ([], {"step": 1})
     assert snapshot(layout.workspace) == before and es.Database(layout).messages("chat")
     assert store.restore(undo).written == ["计划.md"]
+
+
+@since_0_2
+def test_change_sets_open(layout):
+    files = second_user(layout)
+    sets = {each.name: each for each in files.change_sets()}
+    assert {name: each.state for name, each in sets.items()} == {
+        name: name for name in ("recording", "draft", "committed", "discarded", "undone")
+    }
+    assert sets["draft"].draft("nested").commit().written == ["/User/nested.md"]
+    assert sets["draft"].commit().written == ["/User/draft.md", "/User/nested.md"]
+    assert sets["committed"].undo().removed == ["/User/committed.md"]
+    assert sets["undone"].redo().written == ["/User/undone.md"]
+    assert sets["recording"].undo().written == ["/User/政策.md"]
+    assert files.read_text("/User/政策.md") == "年假\n\n十天\n"
+
+
+@since_0_2
+def test_a_users_state_documents_and_indexes_open(layout):
+    files, refs = second_user(layout), json.loads((layout.home.parent / "refs.json").read_text())
+    tools = es.Toolbox("chat", files=files, artifacts=es.ArtifactStore(layout), persist_state=True)
+    with tools.open_card(refs["document"]) as document:
+        assert (document.card.name, document.read(2)) == ("报告.docx", b"PK")
+    assert not tools.call("write_file", {"path": "/User/made.docx", "content": "# 第二稿"}).is_error
+    assert "第二稿" in files.read_text("/User/made.docx")
+    assert files.query("/User/uploads/销售.csv").rows == [("华东", 1200)]
+    assert files.search("年假")[0].path == files.grep("十五天").matches[0].path == "/User/政策.md"
+    assert es.MemoryStore(layout, user="u2").get("语言") == "中文"
+    assert es.SkillStore(layout).get("b").manifest["description"] == "A skill."
+    assert [each["rotated"] for each in es.AuditLog(layout, "memory").read() if "rotated" in each] == [0, 1]
+    assert es.Users(layout).list() == ["u1", "u2"]
+    assert es.Users(layout).usage("u2")["spill"].files == 1
+    assert [each.pinned for each in es.CheckpointStore(layout).list()] == [False, True]
+
+
+@since_0_2
+def test_a_backup_opens(layout):
+    saved = es.Layout(layout.home.parent / "backup", None)
+    assert second_user(saved).read_text("/User/committed.md") == "committed"
+
+
+@since_0_2
+@pytest.mark.parametrize(
+    ("pattern", "use"),
+    [
+        ("data/users/*/user.json", lambda at: es.Users(at).export("u2", io.BytesIO())),
+        ("data/users/*/memory.json", lambda at: es.MemoryStore(at, user="u2").set("a", 1)),
+        ("data/users/*/toolboxes/*.json", lambda at: es.Toolbox("chat", files=second_user(at), persist_state=True)),
+    ],
+)
+def test_a_newer_format_of_a_user_is_refused_untouched(layout, pattern, use):
+    test_a_newer_format_is_refused_untouched(layout, pattern, use)
 
 
 @pytest.mark.parametrize(

@@ -26,11 +26,15 @@ class Checkout:
         skipped: By full path, why something was not brought back or could not be checked out.
     """
 
+    root: Path
+    applied: Applied
+    skipped: Mapping[str, str]
+
     def __init__(self, routes: Routes, root: Path) -> None:
         self._routes = routes
         self.root = root
         self.applied = Applied([], [], [])
-        self.skipped: Mapping[str, str] = {}
+        self.skipped = {}
 
     def path(self, path: VirtualPath) -> Path:
         """Find the real path that stands for a virtual one, whether or not anything is there yet.
