@@ -23,7 +23,8 @@ from echo_storage.spaces.results import FileEvent, FileInfo
 from echo_storage.spaces.similar_names import SimilarNames
 from echo_storage.spaces.states import KeyChange
 from echo_storage.units import MB, limit, utc
-from echo_storage.volume import Entry, Volume, join
+from echo_storage.volume import Entry, Volume
+from echo_storage.volume.real_names import is_inside
 
 
 class FormatCheck:
@@ -86,7 +87,9 @@ class Space:
 
     def holds(self, key: str, other: "Space", other_key: str) -> bool:
         """Whether the other place is this one or in it: two spaces may have one key, or overlapping mounts."""
-        return is_within(other._location(other_key), self._location(key))
+        if self.mount and other.mount:
+            return is_inside(other.mount.root / other_key, self.mount.root / key)
+        return self.address == other.address and is_within(other_key, key)
 
     def check_readable(self, key: str) -> None:
         self.format.before_reading()
@@ -123,7 +126,3 @@ class Space:
     def meter(self, key: str, *, limited: bool = True) -> Meter:
         max_bytes = limit(self.config.spaces.max_file_mb, MB) if limited else math.inf
         return Meter(self.files.show(key), max_bytes)
-
-    def _location(self, key: str) -> str:
-        root = self.mount.root.as_posix().rstrip("/") if self.mount else self.address
-        return join(root, key)
