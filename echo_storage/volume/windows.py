@@ -102,7 +102,7 @@ _ERRNOS = {
 
 if sys.platform == "win32":
     import msvcrt
-    from ctypes.wintypes import BOOL, DWORD, HANDLE, INT, LPCWSTR, LPVOID
+    from ctypes.wintypes import BOOL, DWORD, HANDLE, INT, LPCWSTR, LPVOID, WIN32_FIND_DATAW
 
     # Our own instances, so that these signatures meet no other library's.
     _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
@@ -116,6 +116,8 @@ if sys.platform == "win32":
     _declare(_kernel32.CloseHandle, BOOL, HANDLE)
     _declare(_kernel32.CreateFileW, HANDLE, LPCWSTR, DWORD, DWORD, LPVOID, DWORD, DWORD, HANDLE)
     _declare(_kernel32.CreateJobObjectW, HANDLE, LPVOID, LPCWSTR)
+    _declare(_kernel32.FindClose, BOOL, HANDLE)
+    _declare(_kernel32.FindFirstFileW, HANDLE, LPCWSTR, LPVOID)
     _declare(_kernel32.FlushFileBuffers, BOOL, HANDLE)
     _declare(_kernel32.GetCurrentProcess, HANDLE)
     _declare(_kernel32.GetFileAttributesW, DWORD, LPCWSTR)
@@ -166,6 +168,22 @@ def long_path(path: _Path) -> str:
     # `abspath` would also drop the dot that ends a name.
     path = ntpath.normpath(path) if drive and rest.startswith("\\") else ntpath.abspath(path)
     return _LITERAL + ("UNC" + path[1:] if path.startswith("\\\\") else path)
+
+
+def listed_name(path: str) -> str | None:
+    """The name that a listing shows for the last part of a path, which may be short or in another case.
+
+    None if nothing is there. The path must hold no wildcard.
+    """
+    found = WIN32_FIND_DATAW()
+    search = _kernel32.FindFirstFileW(long_path(path), ctypes.byref(found))
+    if search == _INVALID_HANDLE_VALUE:
+        error = _last_error(path)
+        if isinstance(error, FileNotFoundError):
+            return None
+        raise error
+    _kernel32.FindClose(search)
+    return str(found.cFileName)
 
 
 def _utf16(text: str) -> bytes:
