@@ -1,10 +1,13 @@
 """The quickstart, the web host and the notebook work, and so do the parts of the guides that need more to run."""
 
+import json
 import os
+import re
 import runpy
 import subprocess
 import sys
 import sysconfig
+import uuid
 import venv
 from pathlib import Path
 from urllib.parse import unquote
@@ -12,6 +15,7 @@ from urllib.parse import unquote
 import pytest
 
 import echo_storage as es
+from tests import bucket
 from tests.support import plant
 
 ROOT = Path(__file__).parent.parent
@@ -92,3 +96,55 @@ def test_the_tutorial_runs_and_shows_tables():
     notebook = nbclient.execute(nbformat.read(DOCS / "tutorial.ipynb", 4), cwd=DOCS)
     shown = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert sum("text/html" in output.get("data", ()) for output in shown) == 8
+
+
+def code_of(guide):
+    """All of its Python, with the blocks marked `py`, which tests/test_docs.py does not run."""
+    text = (DOCS / "guides" / guide).read_text(encoding="utf-8")
+    return "\n\n".join(re.findall(r"(?ms)^```(?:python|py)\n(.*?)^```$", text))
+
+
+def test_the_service_guide_moves_to_a_bucket(s3, monkeypatch):
+    storage = bucket.storage(s3.port, uuid.uuid4().hex)
+    monkeypatch.setenv("S3_URL", storage["url"])
+    monkeypatch.setenv("S3_ENDPOINT", storage["options"]["endpoint"])
+    monkeypatch.setenv("S3_KEY_ID", bucket.KEYS["access_key_id"])
+    monkeypatch.setenv("S3_SECRET", bucket.KEYS["secret_access_key"])
+    exec(code_of("multi-user-service.md"), {})
+    elsewhere = es.Layout("third-home", None, overrides={"storage": storage})
+    files = es.SpaceRouter(elsewhere, user="u1", spaces=[es.PersonalSpace()])
+    assert files.read_text("/User/notes.md") == "Renew the lease"
+
+
+def test_the_upload_guides_loop_works_with_openais_client():
+    import httpx
+    import openai
+
+    guide = {}
+    exec(code_of("analyse-an-upload.md"), guide)
+    replies = iter([guide["tool_call"]("read_file", path=guide["upload"].path), guide["script"][-1]])
+    requests = []
+
+    def answer(request):
+        requests.append(json.loads(request.content))
+        return httpx.Response(200, json={"choices": [{"message": next(replies)}]})
+
+    http_client = httpx.Client(transport=httpx.MockTransport(answer))
+    with openai.OpenAI(api_key="unused", base_url="http://model.invalid", http_client=http_client) as client:
+        model = guide["openai_model"](client, "any")
+        tools = es.Toolbox("chat-2", files=guide["files"], include="all")
+        assert guide["run_turn"](model, tools, guide["messages"][:2]) == guide["script"][-1]["content"]
+    assert "query_table" in [tool["function"]["name"] for tool in requests[0]["tools"]]
+    *_, asked, answered = requests[1]["messages"]
+    assert answered["tool_call_id"] == asked["tool_calls"][0]["id"]
+    assert "九月销售明细" in answered["content"]
+
+
+def test_the_testing_guide_passes_under_pytest_and_catches_what_it_says(project):
+    code = code_of("testing-your-agent.md")
+    plant(project, {"test_agent.py": code, "test_shared.py": code.replace("per_user=True", "")})
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-p", "echo_storage.testing", "--basetemp=temp"]
+    variables = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}  # The frameworks' plugins take seconds to load.
+    shown = subprocess.run(command, cwd=project, env=variables, capture_output=True, text=True).stdout
+    assert "1 failed, 15 passed" in shown
+    assert "FAILED test_shared.py::test_one_user_cannot_read_what_another_wrote[/Workspace/secret.md]" in shown
