@@ -11,12 +11,16 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
+import tempfile
 import threading
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 HOW = "SeaweedFS: `micromamba create -y -p DIR -c conda-forge seaweedfs`, then put DIR/bin on the PATH"
 BUCKET, KEYS = "test-bucket", {"access_key_id": "test-key-id", "secret_access_key": "test-secret"}
+PORT_VARIABLE = "ECHO_STORAGE_TEST_S3_PORT"
 _PORTS = ("master.port", "volume.port", "filer.port", "s3.port")
 
 
@@ -30,51 +34,22 @@ def storage(port, prefix, **options):
     return {"url": f"s3://{BUCKET}/{prefix}", "options": fixed | options}
 
 
-class Server:
-    def __init__(self, folder):
-        self._folder, self._process = folder, None
-        with contextlib.ExitStack() as stack:
-            free = [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(8)]
-        self._ports = dict(zip([*_PORTS, *(name + ".grpc" for name in _PORTS)], free, strict=True))
-        self.port = self._ports["s3.port"]
-        keys = {"accessKey": KEYS["access_key_id"], "secretKey": KEYS["secret_access_key"]}
-        identity = {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
-        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+class Endpoint:
+    """A server that is running, or about to."""
 
-    def __enter__(self):
-        self.start()
-        return self
+    def __init__(self, port):
+        self.port = port
 
-    def __exit__(self, *exc):
-        self.kill()
-
-    def start(self):
-        flags = [
-            *("-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-volume.max=30"),
-            *("-master.volumeSizeLimitMB=64", "-s3", "-s3.config=s3.json", "-s3.port.iceberg=0"),
-            *(f"-{name}={port}" for name, port in self._ports.items()),
-        ]
-        with (self._folder / "log").open("a") as log:
-            self._process = subprocess.Popen(
-                ["weed", "server", *flags],
-                cwd=self._folder,
-                stdout=log,
-                stderr=log,
-                env={"PATH": os.environ["PATH"], "HOME": str(self._folder)},
-            )
+    def comes_up(self, has_ended=lambda: False):
         deadline = time.monotonic() + 90
         while not self._takes_a_write():
-            if self._process.poll() is not None or time.monotonic() > deadline:
-                self.kill()
-                raise RuntimeError((self._folder / "log").read_text()[-2000:])
+            if has_ended() or time.monotonic() > deadline:
+                return False
             time.sleep(0.2)
-
-    def kill(self):
-        self._process.kill()
-        self._process.wait()
+        return True
 
     def client(self):
-        from obstore.store import S3Store  # Here, so that the other tests run without the s3 extra.
+        from obstore.store import S3Store  # Here, because `run_beside_a_server` must do without it.
 
         options = storage(self.port, "")["options"]
         transport = {"allow_http": options.pop("allow_http")}
@@ -107,6 +82,50 @@ class Server:
                 f"ready/{time.time()}", b"1", mode="create"
             )  # An administrator's first write makes the bucket.
         return False
+
+
+class Server(Endpoint):
+    def __init__(self, folder):
+        self._folder, self._process = folder, None
+        with contextlib.ExitStack() as stack:
+            free = [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(8)]
+        self._ports = dict(zip([*_PORTS, *(name + ".grpc" for name in _PORTS)], free, strict=True))
+        super().__init__(self._ports["s3.port"])
+        keys = {"accessKey": KEYS["access_key_id"], "secretKey": KEYS["secret_access_key"]}
+        identity = {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *exc):
+        self.kill()
+
+    def start(self):
+        self.launch()
+        if not self.comes_up(lambda: self._process.poll() is not None):
+            self.kill()
+            raise RuntimeError((self._folder / "log").read_text()[-2000:])
+
+    def launch(self):
+        flags = [
+            *("-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-volume.max=30"),
+            *("-master.volumeSizeLimitMB=64", "-s3", "-s3.config=s3.json", "-s3.port.iceberg=0"),
+            *(f"-{name}={port}" for name, port in self._ports.items()),
+        ]
+        with (self._folder / "log").open("a") as log:
+            self._process = subprocess.Popen(
+                ["weed", "server", *flags],
+                cwd=self._folder,
+                stdout=log,
+                stderr=log,
+                env={"PATH": os.environ["PATH"], "HOME": str(self._folder)},
+            )
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
 
 
 class Answer(NamedTuple):
@@ -182,3 +201,18 @@ class _Relay(http.server.BaseHTTPRequestHandler):
             self.send_header(*header)
         self.end_headers()
         self.wfile.write(data)
+
+
+def run_beside_a_server(command):
+    """For tests under Wine, which cannot start a server themselves. This needs only the standard library."""
+    with tempfile.TemporaryDirectory() as folder:
+        server = Server(Path(folder))
+        server.launch()
+        try:
+            return subprocess.call(command, env=os.environ | {PORT_VARIABLE: str(server.port)})
+        finally:
+            server.kill()
+
+
+if __name__ == "__main__":
+    sys.exit(run_beside_a_server(sys.argv[1:]))

@@ -1,3 +1,4 @@
+import errno
 import functools
 import gc
 import itertools
@@ -9,7 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from echo_storage import ArtifactStore, Layout, SpillStore, Toolbox
 from tests import bucket
-from tests.support import needs, router
+from tests.support import HAS_LINKS, needs, router
 
 settings.register_profile(
     "quick", max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -35,6 +36,17 @@ def _away_from_the_real_home(tmp_path_factory, monkeypatch):
     monkeypatch.chdir(fake / "cwd")
 
 
+@pytest.fixture(autouse=True)
+def _no_pretended_links(monkeypatch):
+    """Wine's call succeeds and makes no link, so a test would pass for no reason. Fail as Windows does."""
+
+    def refuse(*arguments, **options):
+        raise OSError(errno.EINVAL, "A required privilege is not held by the client", None, 1314)
+
+    if not HAS_LINKS:
+        monkeypatch.setattr(os, "symlink", refuse)
+
+
 @pytest.fixture
 def project(tmp_path):
     (tmp_path / "project").mkdir()
@@ -49,6 +61,11 @@ def on_disk(tmp_path, project):
 
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory):
+    if port := os.environ.get(bucket.PORT_VARIABLE):
+        server = bucket.Endpoint(int(port))
+        assert server.comes_up()
+        yield server
+        return
     if not bucket.is_installed():
         needs(bucket.HOW)
     with bucket.Server(tmp_path_factory.mktemp("s3")) as server:

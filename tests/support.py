@@ -42,20 +42,23 @@ def _needs(what, present):
 
 
 HAS_LINKS = _can_make_links()
+HAS_FIFOS = hasattr(os, "mkfifo")
+HAS_MODES = not WINDOWS
+HAS_GIT = not WINDOWS or bool(shutil.which("git"))  # Elsewhere a test fails without it.
 IS_ROOT = not WINDOWS and os.geteuid() == 0
 needs_links = _needs("symbolic links", HAS_LINKS)
-needs_fifos = _needs("FIFOs", hasattr(os, "mkfifo"))
-needs_modes = _needs("POSIX modes or owners", not WINDOWS)
+needs_fifos = _needs("FIFOs", HAS_FIFOS)
+needs_modes = _needs("POSIX modes or owners", HAS_MODES)
 needs_fork = _needs("fork", hasattr(os, "fork"))
 needs_dir_fd = _needs("dir_fd", os.open in os.supports_dir_fd)
-needs_descriptors = _needs("list or limit of open descriptors", not WINDOWS)
+needs_resource_limits = _needs("resource limits", not WINDOWS)
 needs_posix_names = _needs("such file names", not WINDOWS)
 needs_unix_sockets = _needs("Unix sockets", hasattr(socket, "AF_UNIX"))
 needs_inotify = _needs("inotify", sys.platform == "linux")
 needs_tmpfs = _needs("tmpfs", sys.platform == "linux")
-needs_bubblewrap = _needs("bubblewrap", sys.platform == "linux")
-needs_git = _needs("git", not WINDOWS or shutil.which("git"))
-not_root = pytest.mark.skipif(IS_ROOT, reason="root may read anything") if not WINDOWS else needs_modes
+needs_git = _needs("git", HAS_GIT)
+not_root = pytest.mark.skipif(IS_ROOT, reason="root may read anything") if HAS_MODES else needs_modes
+needs_root = pytest.mark.skipif(not IS_ROOT, reason="Only root may give a file away.") if HAS_MODES else needs_modes
 disk_only = pytest.mark.parametrize("new_storage", ["disk"], indirect=True)
 
 
@@ -124,6 +127,28 @@ def plant(root, tree):
     return root
 
 
+def link_if_possible(path, target):
+    """For a link that is one thing among others in a test, which is still worth running without it."""
+    if HAS_LINKS:
+        path.symlink_to(target)
+
+
+def possible(*kinds):
+    """Those kinds of entry that this system can make."""
+    return [kind for kind in kinds if (HAS_LINKS or "link" not in kind) and (HAS_FIFOS or kind != "fifo")]
+
+
+def open_descriptors():
+    if not WINDOWS:
+        return len(os.listdir("/dev/fd"))
+    count = 0
+    for fd in range(256):  # The lowest free number is always the next to be used.
+        with contextlib.suppress(OSError):
+            os.get_inheritable(fd)
+            count += 1
+    return count
+
+
 def snapshot(root, skip=()):
     """Each entry's kind, mode and content, without following links."""
     found = {}
@@ -162,3 +187,10 @@ def days_on(days):
 def needs(what):
     """Skip for want of something. Where everything is meant to be installed, fail."""
     (pytest.fail if os.environ.get("ECHO_STORAGE_TEST_ALL") else pytest.skip)(f"This needs {what}.")
+
+
+def require_bubblewrap():
+    if sys.platform != "linux":
+        pytest.skip("This system has no bubblewrap.")
+    if not shutil.which("bwrap"):
+        needs("bubblewrap")

@@ -9,7 +9,7 @@ import pytest
 from echo_storage import AgentSpace, PersonalSpace, SpaceRouter
 from echo_storage.commands import main
 from echo_storage.layout import home_volume
-from tests.support import in_threads, plant, router
+from tests.support import HAS_MODES, in_threads, link_if_possible, plant, router
 
 
 @pytest.fixture
@@ -36,9 +36,11 @@ def test_init_usage_check_and_sweep(run, layout):
     assert str(layout.home) in run("init") and layout.spill_dir.is_dir()
     assert run("usage", "--json")["spill"] == {"files": 0, "bytes": 0, "cap": 512 * 2**20}
     assert "512 MB  0%" in run("usage")
-    layout.spill_dir.chmod(0o755)
-    assert run("--json", "check", code=1)[0]["code"] == "loose_mode"
-    assert "(fixed)" in run("check", "--fix") and run("check") == "No problems.\n"
+    if HAS_MODES:
+        layout.spill_dir.chmod(0o755)
+        assert run("--json", "check", code=1)[0]["code"] == "loose_mode"
+        assert "(fixed)" in run("check", "--fix")
+    assert run("check") == "No problems.\n"
     old = plant(layout.spill_dir, {"session-0123456789ab/01234567-a.txt": "x"}) / "session-0123456789ab/01234567-a.txt"
     os.utime(old, (0, 0))
     assert "dry run" in run("sweep", "--dry-run") and old.exists()
@@ -54,9 +56,9 @@ def test_checkpoints(run, layout, project, tmp_path):
     assert run("checkpoint", "diff", taken, "--names") == "Change    Path\nmodified  b\nmodified  计划.md\n"
     assert "dry run" in run("checkpoint", "restore", taken, "--dry-run")
     assert run("checkpoint", "restore", taken, "--json", "计划.md")["written"] == ["计划.md"]
-    assert [(project / name).read_text() for name in ("计划.md", "b")] == ["good\n", "2"]
+    assert [(project / name).read_text("utf-8") for name in ("计划.md", "b")] == ["good\n", "2"]
     run("checkpoint", "export", taken, tmp_path / "out")
-    assert (tmp_path / "out/files/b").read_text() == "1"
+    assert (tmp_path / "out/files/b").read_text("utf-8") == "1"
     assert "Dropped 0" in run("checkpoint", "prune") and "sound" in run("checkpoint", "verify")
     (layout.checkpoints_dir / taken / "state.json").write_text("{")
     assert "damaged" in run("checkpoint", "verify", code=1)
@@ -64,18 +66,18 @@ def test_checkpoints(run, layout, project, tmp_path):
 
 def test_an_org_space(run, layout, project):
     plant(project, {"制度/请假.md": "二十天", "制度/a/b": "", "手册.md": "1", "制度/.echo-agent/sessions/a.json": ""})
-    (project / "制度/link").symlink_to("../手册.md")
+    link_if_possible(project / "制度/link", "../手册.md")
     assert run("org", "OrgDocs", "put", project / "制度") == "/OrgDocs/制度/a/b\n/OrgDocs/制度/请假.md\n"
     assert run("org", "OrgDocs", "put", project / "手册.md", "/OrgDocs/新.md") == "/OrgDocs/新.md\n"
     assert router(layout).read_text("/OrgDocs/制度/请假.md") == "二十天"
     assert [each["path"] for each in run("org", "OrgDocs", "ls", "--json")] == ["/OrgDocs/制度", "/OrgDocs/新.md"]
     run("org", "OrgDocs", "get", "制度")
-    assert Path("制度/请假.md").read_text() == "二十天"
+    assert Path("制度/请假.md").read_text("utf-8") == "二十天"
     assert "already exists" in run("org", "OrgDocs", "get", "新.md", "制度/请假.md", code=1)
     run("org", "OrgDocs", "get", "新.md", "制度/请假.md", "--force")
     assert "not empty" in run("org", "OrgDocs", "rm", "制度", code=1)
     run("org", "OrgDocs", "rm", "-r", "制度")
-    assert ("制度" in run("org", "OrgDocs", "ls"), Path("制度/请假.md").read_text()) == (False, "1")
+    assert ("制度" in run("org", "OrgDocs", "ls"), Path("制度/请假.md").read_text("utf-8")) == (False, "1")
 
 
 @pytest.mark.parametrize(
@@ -137,7 +139,7 @@ def test_changes_are_shown_committed_undone_and_discarded(run, layout, project):
     revision = changes("show", "修改", "--json")["revision"]
     assert changes("commit", "修改", "--revision", revision, "--json")["written"] == ["/Project/a.py", "/User/note"]
     assert "removed  /User/note" in changes("undo", "修改", "/User")
-    assert (project / "a.py").read_text() == "new\n"
+    assert (project / "a.py").read_text("utf-8") == "new\n"
     changes("redo", "修改")
     changes("discard", "unwanted")
     assert [each.state for each in files.change_sets()] == ["committed", "discarded"]

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from echo_storage import ConfigError, Layout
-from tests.support import plant
+from tests.support import needs_links, plant
 
 
 @pytest.fixture
@@ -89,6 +89,7 @@ def test_a_cloned_workspace_cannot_reach_other_projects_data(load, caplog):
     assert len(caplog.messages) == 7
 
 
+@needs_links
 def test_the_global_file_may_be_a_link_but_a_workspace_s_may_not(tmp_path, project, caplog):
     plant(tmp_path, {"mine.yaml": "a: 1", "theirs.yaml": "b: 2", "home/x": "", "project/.echo-agent/x": ""})
     (tmp_path / "home/config.yaml").symlink_to(tmp_path / "mine.yaml")

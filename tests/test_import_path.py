@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -52,7 +53,7 @@ def test_libraries_installed_into_a_target_folder_are_used_unless_it_is_writable
     installed = Path(pypdfium2.__file__).parents[1]
     (tmp_path / "target").mkdir()
     for each in [*installed.glob("pypdfium2*"), *installed.glob("attr*")]:
-        (tmp_path / "target" / each.name).symlink_to(each)
+        shutil.copytree(each, tmp_path / "target" / each.name)
     others = [entry for entry in sys.path if entry != str(installed)]
     monkeypatch.setattr(sys, "path", [str(tmp_path / "target"), *others])
     assert files.read_text("a.pdf") == "## Page 1\na\n"

@@ -21,7 +21,7 @@ from echo_storage import (
 from echo_storage.layout import home_volume
 from echo_storage.volume import LocalVolume
 from tests.eviction import taken_at_a_cap
-from tests.support import MB, days_on, disk_only, killed, plant, router, snapshot
+from tests.support import MB, days_on, disk_only, killed, link_if_possible, plant, possible, router, snapshot
 
 HOUR = 3600
 
@@ -62,7 +62,8 @@ SPOILS = ["near miss", "mismatch", "link", "foreign file", "foreign folder", "in
 @disk_only
 @given(
     st.lists(
-        st.tuples(st.sampled_from([None] * 6 + SPOILS), st.booleans(), st.sampled_from([0, 2, 100, 800])), max_size=8
+        st.tuples(st.sampled_from([None] * 6 + possible(*SPOILS)), st.booleans(), st.sampled_from([0, 2, 100, 800])),
+        max_size=8,
     ),
     st.integers(1, 3000),
 )
@@ -85,7 +86,7 @@ def test_artifacts_only_owned_ones_go_in_order_and_fresh_drafts_survive_the_cap(
                     -hours,
                     index,
                     not final and not hours,
-                    {str(file.relative_to(layout.home)): file.stat().st_size for file in files},
+                    {file.relative_to(layout.home).as_posix(): file.stat().st_size for file in files},
                 )
             )
     sizes = {index: files for _, index, _, files in own}
@@ -121,7 +122,7 @@ def test_history_only_versions_go_and_each_owner_has_a_cap(fresh, writes, foreig
         router(layout, user).write(f"/User/{name}", b"x" * size)
     for folder in list(layout.spaces_dir.glob("*/*/history")):
         plant(folder, dict.fromkeys(foreign, "mine"))
-        (folder / "link.1700000000000000000-00000000").symlink_to(outside)
+        link_if_possible(folder / "link.1700000000000000000-00000000", outside)
         shutil.copytree(outside, folder.parent.parent / "stranger/history", dirs_exist_ok=True)
     everything = {user: router(layout, user).history("/User") for user in "uv"}
     for user, versions in everything.items():
@@ -160,7 +161,7 @@ def test_live_files_go_only_where_a_retention_says_so(fresh, agent_days, persona
         for space in files.spaces:
             files.write(f"/{space.name}/a", "live")
     for own in layout.spaces_dir.glob("*/*/files"):
-        (own / "link").symlink_to(folder)
+        link_if_possible(own / "link", folder)
     checked_sweep(layout, Sweeper(layout, spaces=spaces), days_on(5))
     expected = ["/Org/a"] + ["/User/a"] * (not personal_days == other_days == 1) + ["/Workspace/a"] * (agent_days != 1)
     assert routers[0].glob("a") == expected and all(files.exists("a") for files in routers[1:])

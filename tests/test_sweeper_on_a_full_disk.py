@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from echo_storage import AgentSpace, ArtifactStore, Layout, SpaceRouter, SpillStore, Sweeper
-from tests.support import days_on
+from tests.support import days_on, needs_tmpfs
 
 MOUNT_AND_RUN = 'mount -t tmpfs -o size=512k,nr_inodes=100 tmpfs "$0" && exec "$@"'
 SPACES = [AgentSpace(retention_days=1)]
@@ -60,6 +60,7 @@ def first_sweep(disk, store):
     return outcome
 
 
+@needs_tmpfs
 def test_the_first_sweep_frees_space_whichever_store_holds_it(tmp_path):
     on_small_disk = ["unshare", "--map-root-user", "--mount", "sh", "-c", MOUNT_AND_RUN, tmp_path]
     if not shutil.which("unshare") or subprocess.run([*on_small_disk, "true"], check=False).returncode:

@@ -16,7 +16,18 @@ from echo_storage.layout import shared_volume
 from echo_storage.layout.owners import users_volume
 from echo_storage.spaces.sets.landing import Job
 from echo_storage.volume import LocalVolume
-from tests.support import days_on, disk_only, mounted, plant, router, snapshot
+from tests.support import (
+    HAS_LINKS,
+    HAS_MODES,
+    days_on,
+    disk_only,
+    link_if_possible,
+    mounted,
+    plant,
+    possible,
+    router,
+    snapshot,
+)
 
 
 class Killed(BaseException):
@@ -62,14 +73,15 @@ def test_the_folder_opens_as_a_home_with_everything(layout, files, project, fold
     es.MemoryStore(layout).set("name", "小王")
     plant(layout.home, {"skills/installed/s/run.sh": "#!", "data/staging/x": "", "data/indexes/x": "", "cache/x": ""})
     (layout.home / "skills/installed/s/run.sh").chmod(0o755)
-    (layout.home / "skills/link").symlink_to(project)
+    link_if_possible(layout.home / "skills/link", project)
 
     report = backup(layout, folder)
 
-    assert (report.unchanged, list(report.kept)) == (0, ["skills/link"])
+    assert (report.unchanged, list(report.kept)) == (0, possible("skills/link"))
     assert not {"staging", "indexes", "cache", "length", "landing"} & {path.name for path in folder.rglob("*")}
-    assert all(not path.stat().st_mode & 0o077 for path in [folder, *folder.rglob("*")])
-    assert os.access(folder / "skills/installed/s/run.sh", os.X_OK)
+    if HAS_MODES:
+        assert all(not path.stat().st_mode & 0o077 for path in [folder, *folder.rglob("*")])
+        assert os.access(folder / "skills/installed/s/run.sh", os.X_OK)
     copy = es.Layout(folder, project)
     assert copy.config.storage.url is None
     copied = router(copy)
@@ -118,7 +130,10 @@ def test_databases_are_whole_and_settings_point_only_at_the_backup(tmp_path, fol
     outside = tmp_path / "outside.db"
     home = plant(tmp_path / "home", {"config.yaml": f"storage: {{databasePath: {outside}}}\nmodel: 通义\n"})
     plant(home, {"plugins/p/fake.db": b"SQLite format 3\0 only looks so" * 99})
-    (home / "data").symlink_to(plant(tmp_path / "other disk", {"logs/a.log": "x"}))
+    if HAS_LINKS:
+        (tmp_path / "other disk").mkdir()
+        (home / "data").symlink_to(tmp_path / "other disk")
+    plant(home, {"data/logs/a.log": "x"})
     layout = es.Layout(home, None, overrides={"spaces": {"history_days": None}, "checkpoint": {"exclude": ["a"]}})
     with contextlib.ExitStack() as stack:
         for file in (outside, home / "plugins/p/own.db"):

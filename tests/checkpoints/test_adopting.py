@@ -5,7 +5,7 @@ import pytest
 from echo_storage import BackendError, CheckpointStore, ConfigError, ConflictError, Layout, NotFoundError
 from echo_storage.checkpoints.catalog import Catalog
 from echo_storage.commands import main
-from tests.support import mounted, plant
+from tests.support import mounted, needs_links, plant
 
 
 def versions(files, path):
@@ -41,6 +41,7 @@ def test_a_renamed_project_gets_its_checkpoints_and_history(taken, renamed, proj
     assert store.adopt(project) == store.adopt(renamed.workspace) == store.adopt("never there") == []
 
 
+@needs_links
 def test_a_link_may_be_left_at_the_old_path(taken, renamed, project):
     project.symlink_to(renamed.workspace)
     assert len(CheckpointStore(renamed).adopt(f"{project}/")) == 2

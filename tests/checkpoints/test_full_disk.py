@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from echo_storage import CheckpointStore, Layout
-from tests.support import plant
+from tests.support import needs_tmpfs, plant
 
 KB = 1024
 
@@ -55,6 +55,7 @@ def free_space_on(disk, project):
     assert (store.list(), store.verify()) == ([made[2]], [])
 
 
+@needs_tmpfs
 def test_delete_and_prune_free_space_on_a_full_disk(tmp_path, project):
     disk = tmp_path / "disk"
     disk.mkdir()

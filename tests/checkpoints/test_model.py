@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from echo_storage import CheckpointStore, Layout
-from tests.support import snapshot
+from tests.support import possible, snapshot
 
 names = st.sampled_from(["a", "b", "new\nline", "back\\slash", os.fsdecode(b"\xff\xfe"), "中"])
 keys = st.lists(names, min_size=1, max_size=3).map("/".join)
@@ -51,7 +51,11 @@ class Workspace(RuleBasedStateMachine):
             self.vacate(key).write_text(ascii(key))
         self.create()
 
-    @rule(key=keys, what=st.sampled_from(["file", "file", "folder", "link", "nothing"]), content=st.binary(max_size=3))
+    @rule(
+        key=keys,
+        what=st.sampled_from(possible("file", "file", "folder", "link", "nothing")),
+        content=st.binary(max_size=3),
+    )
     def replace(self, key, what, content):
         path = self.vacate(key)
         {

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from echo_storage import CheckpointStore, Layout, LimitError
-from tests.support import MB, plant, snapshot
+from tests.support import HAS_LINKS, MB, plant, snapshot
 
 
 def used(layout):
@@ -75,11 +75,15 @@ def test_what_is_not_ours_is_left(on_disk, layout, project, tmp_path):
         "README",
     ]
     plant(layout.checkpoints_dir, dict.fromkeys(foreign, "mine"))
-    (layout.checkpoints_dir / "chk_20200101_000001").symlink_to(plant(tmp_path / "outside", {"manifest.json": "{}"}))
+    if HAS_LINKS:
+        (layout.checkpoints_dir / "chk_20200101_000001").symlink_to(
+            plant(tmp_path / "outside", {"manifest.json": "{}"})
+        )
+        foreign.append("chk_20200101_000001/manifest.json")
     store = CheckpointStore(on_disk(checkpoint={"max_snapshots_per_workspace": 1}))
     report = store.prune()
     assert report.deleted == (made[1].id,) and "notes.txt" in report.problems[0]
-    assert all((layout.checkpoints_dir / name).exists() for name in [*foreign, "chk_20200101_000001/manifest.json"])
+    assert all((layout.checkpoints_dir / name).exists() for name in foreign)
     assert store.restore(made[0]).written == ["data"]
 
 

@@ -8,7 +8,7 @@ import pytest
 from echo_storage.checkpoints import databases
 from echo_storage.checkpoints.applying import Applier
 from tests.checkpoints.test_databases import connect, values
-from tests.support import before_next, plant, snapshot
+from tests.support import before_next, needs_links, plant, snapshot
 
 
 @pytest.fixture
@@ -21,15 +21,16 @@ MAKE = {
     "link": lambda path, text: path.symlink_to(text),
     "folder": lambda path, text: plant(path, {"inner": text}),
 }
+KINDS = ["file", pytest.param("link", marks=needs_links), "folder"]
 
 
 def remove(path):
     shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-@pytest.mark.parametrize("target", [None, *MAKE])
-@pytest.mark.parametrize("planned", [None, *MAKE])
-@pytest.mark.parametrize("late", MAKE)
+@pytest.mark.parametrize("target", [None, *KINDS])
+@pytest.mark.parametrize("planned", [None, *KINDS])
+@pytest.mark.parametrize("late", KINDS)
 def test_what_appears_after_the_undo_checkpoint_is_kept(store, project, meanwhile, target, planned, late):
     path, seen = project / "x", {}
     (project / "other").write_text("1")

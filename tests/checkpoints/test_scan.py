@@ -1,7 +1,6 @@
 import errno
 import os
 import random
-import resource
 import sqlite3
 import time
 import zlib
@@ -14,7 +13,7 @@ from echo_storage.checkpoints import statcache
 from echo_storage.checkpoints.scan import Scanner
 from echo_storage.volume.folder import Folder
 from echo_storage.walking import changes
-from tests.support import in_processes, plant, snapshot
+from tests.support import in_processes, needs_resource_limits, plant, snapshot
 
 
 @pytest.fixture
@@ -70,6 +69,8 @@ def test_a_shortage_fails_the_checkpoint(store, project, monkeypatch, code, call
 
 def _create_with_few_descriptors(index, layout):
     """What each checkpoint left out, or None where it failed, as the descriptors to spare grow."""
+    import resource
+
     store = CheckpointStore(layout)
     store.create()
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -87,6 +88,7 @@ def _create_with_few_descriptors(index, layout):
     return outcomes
 
 
+@needs_resource_limits
 @pytest.mark.parametrize("with_database", [False, True])
 def test_with_few_descriptors_a_checkpoint_is_whole_or_fails(layout, project, with_database):
     plant(project, {"a/b/c/d/e/f/file": "1"})

@@ -12,7 +12,18 @@ import pytest
 from echo_storage import CheckpointStore, ConfigError, InvalidArgumentError, InvalidPathError, Layout, NotFoundError
 from echo_storage.checkpoints.catalog import next_id
 from echo_storage.volume.folder import Folder
-from tests.support import MB, not_root, plant, snapshot
+from tests.support import (
+    HAS_FIFOS,
+    HAS_MODES,
+    MB,
+    link_if_possible,
+    needs_git,
+    needs_links,
+    not_root,
+    plant,
+    possible,
+    snapshot,
+)
 
 
 def test_a_checkpoint_s_folder(store, layout):
@@ -86,15 +97,17 @@ def test_what_is_left_out_is_recorded(project):
             "big": b"x" * 2000,
         },
     )
-    os.mkfifo(project / "pipe")
+    if HAS_FIFOS:
+        os.mkfifo(project / "fifo")
     store = CheckpointStore(
         Layout(project / "home", project, overrides={"checkpoint": {"max_file_size_mb": 0.001}}).ensure()
     )
     made = store.create()
-    assert set(made.skipped) == {"sub/a.log", "node_modules", ".git", ".echo-agent", "home", "big", "pipe"}
+    assert set(made.skipped) == {"sub/a.log", "node_modules", ".git", ".echo-agent", "home", "big", *possible("fifo")}
     assert "max_file_size_mb" in made.skipped["big"] and store.create().skipped == made.skipped
 
 
+@needs_git
 def test_nested_repositories_are_taken_and_every_git_folder_stays(store, project, monkeypatch):
     plant(project, {"a": "1", "lib/b": "2"})
     for folder in (project, project / "lib"):
@@ -158,6 +171,7 @@ def test_only_what_changed_is_read_again(store, project, monkeypatch):
     assert set(opened) & {"a", "b", "c", ".gitignore"} == {"b"}
 
 
+@needs_links
 def test_links_swapped_in_are_replaced_and_not_followed(store, project, tmp_path):
     outside = plant(tmp_path / "outside", {"x": "theirs"})
     plant(project, {"run.sh": "mine", "d/x": "mine", "large": os.urandom(2 * MB + 1)})
@@ -250,23 +264,25 @@ def test_diff(store, project):
     )
     (project / "gone").unlink()
     (project / "mode").chmod(0o700)
-    (project / "link").symlink_to("text")
+    link_if_possible(project / "link", "text")
     found = {each.path: each for each in store.diff(made)}
     assert list(found.values()) == store.diff(made, store.create())
     assert {path: each.status for path, each in found.items() if each.status != "modified"} == {
         "gone": "removed",
-        "link": "added",
+        **dict.fromkeys(possible("link"), "added"),
     }
     assert (
         found["text"].patch == "--- a/text\n+++ b/text\n@@ -17,7 +17,7 @@\n 17\n 18\n 19\n-20\n+twenty\n 21\n 22\n 23\n"
     )
     assert "+李四,14" in found["gbk.csv"].patch and "not text" in found["image"].patch
-    assert "became 700" in found["mode"].patch and "No newline" in found["gone"].patch
+    assert "No newline" in found["gone"].patch
+    if HAS_MODES:
+        assert "became 700" in found["mode"].patch
 
 
 def test_export(store, project, tmp_path):
     plant(project, {"d/a": "text"})
-    (project / "link").symlink_to("d/a")
+    link_if_possible(project / "link", "d/a")
     folder = store.export(made := store.create([1]), tmp_path / "out")
     assert snapshot(folder / "files") == snapshot(project) and (folder / "state.json").read_text() == "[1]"
     with pytest.raises(FileExistsError):

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from echo_storage import ArtifactStore, Logs, SpillStore, Sweeper
-from tests.support import MB, days_on, plant, snapshot
+from tests.support import MB, days_on, needs_links, plant, snapshot
 
 OUTPUT = "data/spill/session-0123456789ab/0a1b2c3d-exec.txt"
 NINETY_DAYS = "spill:\n  retentionDays: 90\n"
@@ -56,6 +56,7 @@ def test_our_settings_hold_in_a_home_of_our_own_and_where_they_keep_more(tmp_pat
     assert is_kept_for(on_disk(), 89)
 
 
+@needs_links
 def test_a_linked_config_an_edit_and_a_variable_are_all_honoured(tmp_path, on_disk, monkeypatch):
     layout = on_disk()
     plant(tmp_path, {"dotfiles/agent.yaml": NINETY_DAYS, "home/other": ""})

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from echo_storage import AccessDeniedError, ConfigError, Layout, SpillStore, Usage
-from tests.support import MB, plant, snapshot
+from tests.support import MB, needs_git, needs_links, needs_modes, plant, snapshot
 
 
 def test_defaults():
@@ -52,6 +52,7 @@ def test_ensure_makes_private_trees_and_can_be_repeated(on_disk, project):
     assert layout.check() == []
 
 
+@needs_git
 def test_git_ignores_the_private_folders_but_not_the_config(on_disk, project):
     names = [
         "config.yaml",
@@ -70,6 +71,7 @@ def test_git_ignores_the_private_folders_but_not_the_config(on_disk, project):
     assert status.split() == [".gitignore", "config.yaml", "tasks/active.json"]
 
 
+@needs_links
 def test_a_workspace_s_data_folder_may_not_be_a_link(on_disk, project, tmp_path):
     (tmp_path / "victim").mkdir()
     (project / ".echo-agent").symlink_to(tmp_path / "victim")
@@ -78,6 +80,17 @@ def test_a_workspace_s_data_folder_may_not_be_a_link(on_disk, project, tmp_path)
     assert os.listdir(tmp_path / "victim") == []
 
 
+def test_check_finds_a_secret_and_fixes_what_git_would_see(on_disk, project):
+    layout = on_disk().ensure()
+    plant(project, {".echo-agent/config.yaml": "apiKey: sk-123", ".echo-agent/.gitignore": "/knowledge/local_docs\n"})
+    assert {each.code: each.fixed for each in layout.check(fix=True)} == {
+        "plaintext_secret": False,
+        "not_ignored": True,
+    }
+    assert [each.code for each in layout.check()] == ["plaintext_secret"]
+
+
+@needs_modes
 def test_check_finds_and_fixes(on_disk, project, tmp_path):
     layout = on_disk().ensure()
     secrets = "models: [{apiKey: sk-123, max_tokens: 5}]\nbot: {token: '${TOKEN}', password: ''}"

@@ -24,7 +24,7 @@ from echo_storage import (
     Usage,
     Users,
 )
-from tests.support import DEEP, days_on, plant, snapshot
+from tests.support import DEEP, days_on, link_if_possible, plant, possible, snapshot
 
 
 class Operation(NamedTuple):
@@ -145,10 +145,10 @@ def tree(layout):
 
 def with_checkpoints(layout):
     plant(layout.workspace, {"a": "1", "d/b": "1", "x": "1"})
-    (layout.workspace / "link").symlink_to("a")
+    link_if_possible(layout.workspace / "link", "a")
     CheckpointStore(layout).create(1)
     plant(layout.workspace, {"a": "22", "new/c": "2"})
-    for name in ("d/b", "link"):
+    for name in possible("d/b", "link"):
         (layout.workspace / name).unlink()
     (layout.workspace / "x").chmod(0o700)
 

@@ -11,7 +11,7 @@ import pytest
 from echo_storage import Checkpoint, CheckpointStore, StorageError
 from tests.promises.disk import CHANGING
 from tests.promises.operations import OPERATIONS, is_between, layout_at, prepared
-from tests.support import DEEP
+from tests.support import DEEP, open_descriptors
 
 WRITING = (*CHANGING, "fsync")
 READING = ("read", "pread", "lseek", "lstat", "fstat", "stat", "scandir", "readlink")
@@ -36,7 +36,8 @@ def failing(patch, code, count):
 
     others = itertools.count()
     for name in (*WRITING, *READING):
-        patch.setattr(os, name, broken(name, getattr(os, name)))
+        if hasattr(os, name):  # Windows has no pread or fchmod.
+            patch.setattr(os, name, broken(name, getattr(os, name)))
     return hit
 
 
@@ -52,7 +53,7 @@ def test_the_nth_call_fails(name, code, tmp_path, monkeypatch, record_property):
     for count in itertools.count():
         shutil.rmtree(root)
         shutil.copytree(clean, root, symlinks=True)
-        descriptors = set(os.listdir("/dev/fd"))  # A lock lasts only as long as its descriptor.
+        descriptors = open_descriptors()  # A lock lasts only as long as its descriptor.
         with monkeypatch.context() as patch:
             hit = failing(patch, code, count)
             try:
@@ -64,7 +65,7 @@ def test_the_nth_call_fails(name, code, tmp_path, monkeypatch, record_property):
         if not hit:
             break
         where = f"call {count}, {hit[0]}: {failed!r}"
-        assert len(os.listdir("/dev/fd")) <= len(descriptors), where
+        assert open_descriptors() <= descriptors, where
         if isinstance(failed, Checkpoint):
             assert set(failed.skipped.values()) == {"cannot be read"}, where
             CheckpointStore(layout).delete(failed)

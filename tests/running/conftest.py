@@ -1,11 +1,8 @@
-import shutil
-
 import pytest
 
-from tests.support import needs
+from tests.support import require_bubblewrap
 
 
 @pytest.fixture(autouse=True)
 def _bubblewrap():
-    if not shutil.which("bwrap"):
-        needs("bubblewrap")
+    require_bubblewrap()

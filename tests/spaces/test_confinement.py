@@ -24,7 +24,7 @@ from echo_storage import (
     StorageError,
     Toolbox,
 )
-from tests.support import PROCESSES, mounted, plant, router, snapshot
+from tests.support import HAS_FIFOS, PROCESSES, link_if_possible, mounted, needs_dir_fd, plant, router, snapshot
 
 PIECES = [
     *(
@@ -71,10 +71,11 @@ paths = words | likely | st.text(st.characters(exclude_categories=()), max_size=
 def lay_traps(folder, outside):
     plant(folder, {"a.txt": "inside", "sub/a.txt": "inside"})
     for place in (folder, folder / "sub"):
-        (place / "dirlink").symlink_to(outside)
-        (place / "filelink").symlink_to(outside / "key.pem")
-        (place / "up").symlink_to("..")
-        os.mkfifo(place / "pipe")
+        link_if_possible(place / "dirlink", outside)
+        link_if_possible(place / "filelink", outside / "key.pem")
+        link_if_possible(place / "up", "..")
+        if HAS_FIFOS:
+            os.mkfifo(place / "pipe")
 
 
 def every_call(files, tools, one, other):
@@ -148,6 +149,7 @@ def _swap(project, stop):
             shutil.rmtree(project / back, ignore_errors=True)
 
 
+@needs_dir_fd
 def test_a_folder_swapped_for_a_link_in_mid_call(on_disk, project, tmp_path):
     outside = plant(tmp_path / "outside", {"a": "SECRET", "UNLISTED": "SECRET"})
     plant(project, {"real/a": "inside"})

@@ -20,7 +20,7 @@ from echo_storage.layout import shared_volume
 from echo_storage.spaces.history import History
 from echo_storage.volume import Volume
 from echo_storage.volume.folder import Folder
-from tests.support import disk_only, in_processes, mounted, plant, router, snapshot
+from tests.support import HAS_LINKS, disk_only, in_processes, link_if_possible, mounted, plant, router, snapshot
 
 
 def contents(files, path):
@@ -84,8 +84,9 @@ def test_a_mount_s_history_is_kept_outside_it_by_its_real_path(on_disk, project,
     with open(project / "a", "r+") as editor:
         files.write("a", "2")
         editor.write("scribbled on the old inode")
-    (tmp_path / "alias").symlink_to(project)
-    assert contents(mounted(on_disk(), tmp_path / "alias"), "a") == [b"1"] and list(snapshot(project)) == ["a"]
+    link_if_possible(tmp_path / "alias", project)
+    alias = tmp_path / "alias" if HAS_LINKS else project / "../project"
+    assert contents(mounted(on_disk(), alias), "a") == [b"1"] and list(snapshot(project)) == ["a"]
     files.purge("/Project")
     assert (files.history("a"), files.read_text("a")) == ([], "2")
 

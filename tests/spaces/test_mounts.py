@@ -13,7 +13,18 @@ from echo_storage import (
     SpaceRouter,
     import_path,
 )
-from tests.support import mounted, not_root, plant, router, snapshot
+from tests.support import (
+    HAS_LINKS,
+    link_if_possible,
+    mounted,
+    needs_git,
+    needs_links,
+    needs_modes,
+    not_root,
+    plant,
+    router,
+    snapshot,
+)
 
 
 def test_a_mount_works_on_the_real_files_and_leaves_nothing_else(on_disk, project):
@@ -67,6 +78,7 @@ def test_git_is_neither_searched_nor_writable(on_disk, project):
     assert snapshot(project) == before
 
 
+@needs_git
 @pytest.mark.parametrize(
     ("top", "inner"),
     [
@@ -100,9 +112,10 @@ def test_an_ignored_place_is_searched_when_it_is_named(on_disk, project):
 
 
 def test_a_host_path_is_refused_with_a_hint(on_disk, project, tmp_path):
-    (tmp_path / "alias").symlink_to(project)
-    files = mounted(on_disk(), tmp_path / "alias")
-    for root in (project, tmp_path / "alias"):
+    link_if_possible(tmp_path / "alias", project)
+    alias = tmp_path / "alias" if HAS_LINKS else project
+    files = mounted(on_disk(), alias)
+    for root in (project, alias):
         with pytest.raises(InvalidPathError, match=r"^That is a path on the host\. Use /Project/src/a\.py instead\.$"):
             files.write(f"{root}/src/a.py", "x")
         with pytest.raises(InvalidPathError, match="host"):
@@ -120,6 +133,7 @@ def test_what_cannot_be_read_is_reported(on_disk, project):
     (project / "closed").chmod(0o700)
 
 
+@needs_modes
 @pytest.mark.parametrize("mode", [0o600, 0o755])
 def test_a_deleted_file_comes_back_with_its_mode(on_disk, project, mode):
     (plant(project, {"a": "x"}) / "a").chmod(mode)
@@ -155,7 +169,7 @@ def test_what_python_loads_at_startup_cannot_be_written_on_its_path(on_disk, pro
         files.move("ready", "src/sitecustomize")
 
 
-@pytest.mark.parametrize("linked", [False, True])
+@pytest.mark.parametrize("linked", [False, pytest.param(True, marks=needs_links)])
 def test_the_running_environment_is_read_only_in_a_mount(on_disk, project, tmp_path, monkeypatch, linked):
     if linked:
         (tmp_path / "elsewhere").mkdir()

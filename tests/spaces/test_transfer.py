@@ -5,7 +5,7 @@ import pytest
 
 from echo_storage import AgentSpace, BackendError, ConflictError, PersonalSpace, SpaceRouter, Sweeper
 from echo_storage.spaces import applying
-from tests.support import days_on, plant
+from tests.support import days_on, needs_modes, plant
 
 TREE = {"a": b"1", "e/b": b"2"}
 
@@ -54,6 +54,7 @@ def test_only_an_unfinished_transfer_goes_into_a_folder_that_exists(layout, file
         files.copy("forgotten", "/User/forgotten")
 
 
+@needs_modes
 def test_a_copy_in_a_mount_keeps_execute_bits_and_privacy(on_disk, project, request):
     umask = os.umask(0o022)
     request.addfinalizer(lambda: os.umask(umask))

@@ -14,7 +14,7 @@ from echo_storage import (
     LimitError,
     StorageError,
 )
-from tests.support import killed, snapshot
+from tests.support import HAS_MODES, killed, snapshot
 
 SECRET = "sk-秘密-12345"
 
@@ -26,7 +26,8 @@ def test_a_secret_comes_back_and_is_in_no_file_or_repr(layout, name):
     store.set(name, SECRET)
     assert (CredentialStore(layout).get(name), store.names()) == (SECRET, [name])
     assert "12345" not in f"{snapshot(layout.home)} {store!r} {vars(store)}"
-    assert {path.stat().st_mode & 0o777 for path in layout.home.glob("credentials.*")} == {0o600}
+    if HAS_MODES:
+        assert {path.stat().st_mode & 0o777 for path in layout.home.glob("credentials.*")} == {0o600}
     assert (store.delete(name), store.get(name, "none")) == (True, "none")
 
 

@@ -15,7 +15,7 @@ from echo_storage import (
     NewerFormatError,
     NotFoundError,
 )
-from tests.support import in_threads
+from tests.support import HAS_MODES, in_threads, needs_fork
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
 
@@ -34,7 +34,8 @@ def test_the_file_is_private_in_wal_mode_with_foreign_keys(layout, db):
         with pytest.raises(sqlite3.IntegrityError):
             connection.execute("INSERT INTO messages VALUES (1, 'nobody', 'user', '', NULL, 0)")
     assert tables >= {"sessions", "messages", "tool_calls", "cron_jobs", "cost_records", "approvals", "migrations"}
-    assert [path.stat().st_mode & 0o777 for path in layout.data_dir.glob("echo_agent.db*")] == [0o600] * 3
+    if HAS_MODES:
+        assert [path.stat().st_mode & 0o777 for path in layout.data_dir.glob("echo_agent.db*")] == [0o600] * 3
 
 
 def test_a_chat(db):
@@ -139,6 +140,7 @@ def test_an_open_database_sees_a_restore(layout, db):
     assert len(db.messages("s")) == len(Database(layout).messages("s")) == 1
 
 
+@needs_fork
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_process_opens_its_own_connection(db):
     with db.transaction() as connection:

@@ -23,7 +23,7 @@ from echo_storage import (
     TaskList,
 )
 from tests.state.test_search import letters
-from tests.support import in_processes, plant
+from tests.support import HAS_LINKS, HAS_MODES, in_processes, plant
 
 STORES = {
     "memory": (
@@ -133,13 +133,16 @@ def test_tasks(layout):
 
 
 def test_each_plugin_has_a_confined_folder(layout, project):
-    assert layout.plugin_dir("天气.v2").stat().st_mode & 0o777 == 0o700
+    assert layout.plugin_dir("天气.v2").is_dir()
+    if HAS_MODES:
+        assert layout.plugin_dir("天气.v2").stat().st_mode & 0o777 == 0o700
     for name in ("", "..", "a/b", "a\\b", "/a", "a.", None):
         with pytest.raises(InvalidPathError):
             layout.plugin_dir(name)
-    (layout.plugins_dir / "linked").symlink_to(project)
-    with pytest.raises(StorageError):
-        layout.plugin_dir("linked")
+    if HAS_LINKS:
+        (layout.plugins_dir / "linked").symlink_to(project)
+        with pytest.raises(StorageError):
+            layout.plugin_dir("linked")
 
 
 def write_everywhere(index, home, project):

@@ -24,7 +24,7 @@ from echo_storage import (
 )
 from echo_storage.text.chunking import CHUNK_BYTES, chunks
 from tests import documents
-from tests.support import needs, plant
+from tests.support import link_if_possible, needs, plant
 
 
 def letters(texts, turn=0):
@@ -80,7 +80,7 @@ def test_documents_are_added_listed_found_and_removed(layout, base, project, cap
 
 def test_local_docs_are_followed_and_never_shown_to_another_workspace(layout, base, embedded, tmp_path):
     plant(layout.local_docs_dir, {"a.md": "aaa", "sub/b.md": "bbb", "c.png": documents.picture("PNG"), ".x": "x"})
-    (layout.local_docs_dir / "link.md").symlink_to(plant(tmp_path, {"secret": "sss"}) / "secret")
+    link_if_possible(layout.local_docs_dir / "link.md", plant(tmp_path, {"secret": "sss"}) / "secret")
     assert [(each.source, each.scope) for each in base.search("b")] == [
         ("sub/b.md", "workspace"),
         ("a.md", "workspace"),

@@ -8,6 +8,7 @@ import tempfile
 import pytest
 
 from echo_storage import ConflictError, Layout, LimitError, Service
+from tests.support import KILL, needs_fork, needs_unix_sockets
 
 GATEWAY = """
 import os, sys, time, echo_storage as es
@@ -27,6 +28,18 @@ def test_one_gateway_at_a_time(layout):
     assert Service(layout).pid() is None
 
 
+def test_a_killed_gateway_s_place_can_be_taken(layout):
+    program = GATEWAY.replace("not os.fork()", "True")
+    with subprocess.Popen([sys.executable, "-c", program, layout.home], stdout=subprocess.PIPE) as gateway:
+        pid = int(gateway.stdout.readline())
+        alive = Service(layout).pid()
+        os.kill(pid, KILL)
+    assert (alive, Service(layout).pid()) == (pid, None)
+    with Service(layout):
+        assert Service(layout).pid() == os.getpid()
+
+
+@needs_fork
 def test_a_dead_process_never_looks_alive_though_its_child_lives_or_its_id_is_reused(layout):
     with subprocess.Popen([sys.executable, "-c", GATEWAY, layout.home], stdout=subprocess.PIPE) as gateway:
         child = int(gateway.stdout.readline())
@@ -39,6 +52,7 @@ def test_a_dead_process_never_looks_alive_though_its_child_lives_or_its_id_is_re
         os.kill(child, signal.SIGKILL)
 
 
+@needs_unix_sockets
 def test_only_a_stale_socket_is_cleared():
     with tempfile.TemporaryDirectory() as short:
         service = Service(Layout(short, None))

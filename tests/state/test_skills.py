@@ -4,7 +4,7 @@ import pytest
 
 from echo_storage import BackendError, ConflictError, CorruptError, Layout, NotFoundError, SkillStore, StorageError
 from echo_storage.volume import LocalVolume
-from tests.support import killed, plant
+from tests.support import killed, needs_links, plant
 
 SKILL = {"manifest.yaml": "\ufeffname: 汇总\r\n", "handler.py": "1", "tests/test_a.py": "", "eval_results.json": "{}"}
 
@@ -40,8 +40,8 @@ def test_an_outside_folder_is_copied_and_replaces_only_on_request(layout, projec
         lambda folder: plant(folder, {"manifest.yaml": "- a"}),
         lambda folder: plant(folder, {"eval_results.json": "{"}),
         lambda folder: (folder / "handler.py").unlink(),
-        lambda folder: (folder / "tests/link").symlink_to("../handler.py"),
-        lambda folder: folder.symlink_to(folder.rename(folder.with_name(".real"))),
+        pytest.param(lambda folder: (folder / "tests/link").symlink_to("../handler.py"), marks=needs_links),
+        pytest.param(lambda folder: folder.symlink_to(folder.rename(folder.with_name(".real"))), marks=needs_links),
     ],
 )
 def test_a_bad_manifest_or_a_link_is_refused(layout, project, where, spoil):

@@ -4,7 +4,6 @@ import errno
 import hashlib
 import io
 import json
-import shlex
 import shutil
 import subprocess
 import sys
@@ -27,9 +26,9 @@ from echo_storage.text.documents import converting
 from echo_storage.text.documents.receipts import Receipt
 from echo_storage.text.documents.worker import receipt_for
 from tests import documents
-from tests.support import in_threads, plant, router
+from tests.support import KILL, WINDOWS, in_threads, plant, router
 
-PYTHON = f'exec {shlex.quote(sys.executable)} "$@"'
+NO_CORE_FILE = "" if WINDOWS else "import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))"
 TEXT = "## Page 1\nx\n"
 
 
@@ -41,43 +40,42 @@ def local(on_disk):
 
 
 @pytest.fixture
-def run_instead(tmp_path, monkeypatch):
-    """Makes a shell script the interpreter. Gives a function that counts its starts."""
+def run_first(tmp_path, monkeypatch):
+    """Makes the converter's process run some code before its own. Gives a function that counts its starts."""
+    own_code = converting._START_WORKER
 
-    def install(body):
+    def install(code):
         log = tmp_path / "starts"
         log.touch()
-        script = tmp_path / "python"
-        script.write_text(f"#!/bin/sh\nulimit -c 0\necho >> {shlex.quote(str(log))}\n{body}\n")
-        script.chmod(0o755)
-        monkeypatch.setattr(sys, "executable", str(script))
+        counting = f"import os, signal, sys\nwith open({str(log)!r}, 'a') as log: log.write('.')"
+        monkeypatch.setattr(converting, "_START_WORKER", "\n".join([counting, NO_CORE_FILE, code, own_code]))
         return lambda: log.stat().st_size
 
     return install
 
 
-def test_a_frozen_application_is_not_started_again(local, run_instead, monkeypatch):
-    starts = run_instead("echo Welcome")
+def test_a_frozen_application_is_not_started_again(local, run_first, monkeypatch):
+    starts = run_first("")
     monkeypatch.setattr(sys, "frozen", True, raising=False)
     with pytest.raises(BackendError, match="no Python interpreter"):
         local.read_text("a.pdf")
     assert starts() == 0
 
 
-def test_only_the_converters_own_answer_is_believed_and_kept(local, run_instead):
+def test_only_the_converters_own_answer_is_believed_and_kept(local, run_first):
     for mishap, error in [
-        ("echo Welcome", BackendError),
-        ("true", BackendError),
-        ("echo usage >&2; exit 64", BackendError),
-        ("kill -ABRT $$", BackendError),
-        ("kill -SEGV $$", BackendError),
-        ("kill -KILL $$", BackendError),
-        ("echo memory allocation failed >&2; kill -ABRT $$", LimitError),
+        ("print('Welcome'); sys.exit()", BackendError),
+        ("sys.exit()", BackendError),
+        ("os.write(2, b'usage'); sys.exit(64)", BackendError),
+        ("os.abort()", BackendError),
+        ("signal.raise_signal(signal.SIGSEGV)", BackendError),
+        (f"os.kill(os.getpid(), {KILL:d})", BackendError),
+        ("os.write(2, b'memory allocation failed'); os.abort()", LimitError),
     ]:
-        run_instead(mishap)
+        run_first(mishap)
         with pytest.raises(error):
             local.read_text("a.pdf")
-    run_instead(f"echo A banner that is longer than the text\n{PYTHON}")
+    run_first("print('A banner that is longer than the text', flush=True)")
     assert local.read_text("a.pdf") == TEXT
 
 
@@ -112,9 +110,9 @@ def test_an_old_workbook_is_read_under_another_documents_name(local):
     assert local.read_text("b.docx").endswith("\nx\n")
 
 
-def test_threads_share_one_conversion(files, run_instead):
+def test_threads_share_one_conversion(files, run_first):
     files.write("a.pdf", documents.pdf("x"))
-    starts = run_instead(PYTHON)
+    starts = run_first("")
     assert in_threads(lambda _: files.read_text("a.pdf"), 8) == [TEXT] * 8
     assert starts() == 1
 
@@ -122,19 +120,20 @@ def test_threads_share_one_conversion(files, run_instead):
 READER = """
 import sys
 from echo_storage import Layout, SpaceRouter
+from echo_storage.text.documents import converting
 files = SpaceRouter(Layout(sys.argv[1]))
-sys.executable = sys.argv[2]
+converting._START_WORKER = sys.argv[2]
 print(flush=True)
 sys.stdin.read()
 print(files.read_text("a.pdf"), end="")
 """
 
 
-def test_processes_share_one_conversion_and_leave_only_its_text(tmp_path, run_instead):
+def test_processes_share_one_conversion_and_leave_only_its_text(tmp_path, run_first):
     home = tmp_path / "home"
     SpaceRouter(Layout(home)).write("a.pdf", documents.pdf("x"))
-    command = [sys.executable, "-c", READER, home, tmp_path / "python"]
-    starts = run_instead(PYTHON)
+    starts = run_first("")
+    command = [sys.executable, "-c", READER, home, converting._START_WORKER]
     readers = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) for _ in range(2)]
     for reader in readers:
         reader.stdout.readline()

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from echo_storage.text.ignore import IgnoreRules
-from tests.support import plant
+from tests.support import needs_git, plant
 
 FILES = [folder + name for folder in ("", "a/", "a/b/", "b/a/", "中/") for name in ("x", "ab", "a.b", "*", "x ", "[")]
 part = st.sampled_from(
@@ -38,6 +38,7 @@ rule = st.builds(
 )
 
 
+@needs_git
 @settings(max_examples=settings.default.max_examples * 3)
 @given(st.lists(rule, min_size=1, max_size=4).map("\n".join))
 def test_the_rules_agree_with_git(project, content):

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from echo_storage.text.merging import merge
-from tests.support import DEEP
+from tests.support import DEEP, needs_git
 
 ENCODINGS = ("utf-16", "gb18030", "big5", "cp1252")
 
@@ -17,6 +17,7 @@ def edited(lines, chance, words):
     return lines
 
 
+@needs_git
 @pytest.mark.parametrize("vocabulary", [3, 12, 10**9])
 def test_what_is_merged_is_what_git_merges(tmp_path, vocabulary):
     chance = random.Random(vocabulary)

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from echo_storage import SkillStore, Toolbox
-from tests.support import plant
+from tests.support import link_if_possible, plant
 
 
 @pytest.fixture
@@ -39,8 +39,8 @@ def test_a_skill_and_its_files_are_read_in_pages(skills):
 
 def test_only_what_is_inside_an_installed_skill_is_read(skills, quick, tmp_path):
     secret = quick.staged_skills_dir / "unapproved/SKILL.md"
-    (quick.installed_skills_dir / "pdf/link").symlink_to(secret)
-    (quick.installed_skills_dir / "pdf/folder").symlink_to(secret.parent)
+    link_if_possible(quick.installed_skills_dir / "pdf/link", secret)
+    link_if_possible(quick.installed_skills_dir / "pdf/folder", secret.parent)
     tools = Toolbox("c", skills=skills)
     for name, path in [
         ("unapproved", ""),

@@ -2,7 +2,7 @@ import pytest
 
 from echo_storage import ConflictError
 from echo_storage.tools import insides
-from tests.support import mounted, plant
+from tests.support import HAS_MODES, mounted, plant
 
 
 def test_a_file_s_versions_are_listed_compared_and_brought_back(new_model, files):
@@ -56,7 +56,8 @@ def test_a_folder_s_revert_overwrites_nothing(new_model, quick, project):
         insides.bring_back(files, files.history("d"))
     new_model(files).does("revert_file", path="d")
     assert (project / "d/a").read_text() == "theirs"
-    assert (project / "d/run").stat().st_mode & 0o777 == 0o755
+    if HAS_MODES:
+        assert (project / "d/run").stat().st_mode & 0o777 == 0o755
 
 
 def test_a_copy_never_replaces_and_a_folder_s_delete_takes_only_a_folder(model, disk):

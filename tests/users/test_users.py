@@ -21,7 +21,7 @@ from echo_storage.layout.owners import session_key, session_owners, user_folder,
 from echo_storage.state.user_folders import sweep_user_folders
 from echo_storage.units import DAY
 from echo_storage.users import Users
-from tests.support import days_on, disk_only, router
+from tests.support import HAS_MODES, days_on, disk_only, router
 from tests.users.doors import store_everywhere
 
 
@@ -92,7 +92,8 @@ def test_an_export_has_all_of_one_user_and_nothing_of_another(on_disk, new_stora
     Users(layout).export("u42", tmp_path / "导出" / "u42.zip")
     with zipfile.ZipFile(tmp_path / "导出" / "u42.zip") as archive:
         assert archive.namelist() == list(found)
-    assert (tmp_path / "导出" / "u42.zip").stat().st_mode & 0o077 == 0
+    if HAS_MODES:
+        assert (tmp_path / "导出" / "u42.zip").stat().st_mode & 0o077 == 0
 
 
 @disk_only

@@ -31,7 +31,7 @@ from echo_storage import (
 from echo_storage.layout import shared_volume
 from echo_storage.volume.bucket import ObjectVolume, client, connect, objects
 from tests import bucket
-from tests.support import days_on, in_threads, mounted, plant, router
+from tests.support import WINDOWS, days_on, in_threads, mounted, needs_resource_limits, plant, router
 
 
 @pytest.fixture
@@ -170,6 +170,7 @@ def test_under_random_faults_every_call_succeeds_once_or_fails_typed(host, proxy
         assert len(set(text.split())) == len(text.split()) and set(done) <= set(text.split()) and len(done) > 20
 
 
+@pytest.mark.skipif(WINDOWS and not bucket.is_installed(), reason="This system has no SeaweedFS of its own to kill.")
 def test_a_killed_server_gives_typed_errors_and_loses_nothing(s3, tmp_path, host, impatient):
     with bucket.Server(tmp_path) as server:
         (files := router(host(server.port))).write("a.txt", "kept")
@@ -361,6 +362,7 @@ print(peak() - before)
 """
 
 
+@needs_resource_limits
 def test_a_large_file_streams(s3):
     assert int(subprocess.check_output([sys.executable, "-c", STREAMS, repr(bucket.storage(s3.port, "large"))])) < 64
 

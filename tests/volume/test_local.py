@@ -12,7 +12,18 @@ import pytest
 from echo_storage import AccessDeniedError, BackendError, ConflictError, InvalidPathError
 from echo_storage.volume import LocalVolume
 from echo_storage.volume.portable import is_special_on_windows
-from tests.support import in_threads, plant, snapshot
+from tests.support import (
+    in_threads,
+    needs_dir_fd,
+    needs_fifos,
+    needs_links,
+    needs_modes,
+    needs_resource_limits,
+    needs_root,
+    open_descriptors,
+    plant,
+    snapshot,
+)
 
 LEFTOVER = ".echo-tmp-0123456789abcdef"
 
@@ -34,6 +45,7 @@ def can_write(database):
     return subprocess.run([sys.executable, "-c", code, database], capture_output=True).returncode == 0
 
 
+@needs_dir_fd
 @pytest.mark.parametrize("durable", [True, False])
 def test_an_unsynced_child_makes_folders_that_durable_writes_can_rely_on(tmp_path, monkeypatch, durable):
     synced = set()
@@ -45,6 +57,7 @@ def test_an_unsynced_child_makes_folders_that_durable_writes_can_rely_on(tmp_pat
     assert synced == {(tmp_path / parent).stat().st_ino for parent in parents}
 
 
+@needs_modes
 @pytest.mark.parametrize("mask", [0o000, 0o022, 0o277])
 def test_private_modes_ignore_the_umask(make, tmp_path, umask, mask):
     (tmp_path / "locks").mkdir()
@@ -53,6 +66,7 @@ def test_private_modes_ignore_the_umask(make, tmp_path, umask, mask):
     assert [mode(tmp_path / name) for name in ("root", "root/a", "root/a/b")] == [0o700, 0o700, 0o600]
 
 
+@needs_modes
 def test_host_files_follow_the_umask_and_keep_their_mode(make, tmp_path, umask):
     volume = make(private=False)
     volume.put("a/b", b"")
@@ -63,6 +77,8 @@ def test_host_files_follow_the_umask_and_keep_their_mode(make, tmp_path, umask):
     assert mode(tmp_path / "root/a/b") == 0o751
 
 
+@needs_links
+@needs_fifos
 def test_links_and_fifos_are_listed_but_never_followed_or_opened(make, tmp_path):
     outside, volume = plant(tmp_path / "outside", {"secret": "s"}), make()
     volume.mkdir("")
@@ -110,18 +126,18 @@ def test_a_write_survives_its_folder_being_swept_away(tmp_path):
 def test_reading_a_database_keeps_this_process_s_locks_and_leaks_nothing(make, tmp_path, setup):
     volume = make()
     volume.put("empty", b"")
-    open_before = len(os.listdir("/dev/fd"))
+    open_before = open_descriptors()
     connection = sqlite3.connect(database := tmp_path / "root/data")
     connection.executescript(setup + "; BEGIN IMMEDIATE")
     for _ in range(20):
         for node in volume.walk():
             assert node.head(100) == volume.read(node.key)[:100]
     assert not can_write(database)
-    assert len(os.listdir("/dev/fd")) <= open_before + 6
+    assert open_descriptors() <= open_before + 6
     connection.close()
     volume.read("empty")
     assert can_write(database)
-    assert len(os.listdir("/dev/fd")) <= open_before
+    assert open_descriptors() <= open_before
 
 
 def test_names_that_windows_reads_as_something_else():
@@ -129,7 +145,7 @@ def test_names_that_windows_reads_as_something_else():
     assert not any(map(is_special_on_windows, ["console.txt", "报告.docx", ".gitignore", "COMA"]))
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root may give a file away")
+@needs_root
 def test_an_overwrite_by_root_keeps_the_owner(make, tmp_path):
     path = plant(tmp_path / "root", {"a": "old"}) / "a"
     os.chown(path, 1234, 5678)
@@ -137,12 +153,14 @@ def test_an_overwrite_by_root_keeps_the_owner(make, tmp_path):
     assert (path.stat().st_uid, path.stat().st_gid, path.read_text()) == (1234, 5678, "new")
 
 
+@needs_modes
 @pytest.mark.parametrize(("original", "copy"), [(0o600, 0o600), (0o4777, 0o755), (0o640, 0o640)])
 def test_a_copy_s_mode_keeps_the_execute_bits_and_follows_the_umask(make, tmp_path, umask, original, copy):
     (plant(tmp_path / "root", {"a": ""}) / "a").chmod(original)
     assert (make(private=False).copy_mode("a"), make().copy_mode("a")) == (copy, None)
 
 
+@needs_modes
 def test_a_folder_gets_its_mode_only_when_it_is_made(make, tmp_path, umask):
     volume = make(private=False)
     volume.mkdir("a/b", mode=0o570)
@@ -179,6 +197,7 @@ def few_descriptors(spare):
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
+@needs_resource_limits
 @pytest.mark.parametrize("spare", range(6))
 def test_short_of_descriptors_a_count_is_right_or_fails_and_a_database_stays_locked(tmp_path, spare):
     volume = LocalVolume(plant(tmp_path, {"a/b/c/d": "1"}), locks=tmp_path / "locks")

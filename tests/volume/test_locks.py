@@ -11,7 +11,7 @@ import pytest
 
 from echo_storage import BusyError
 from echo_storage.volume import LocalVolume, claims, locks
-from tests.support import in_threads
+from tests.support import in_threads, killed, needs_fork
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has claims.")
 
@@ -59,6 +59,18 @@ def test_the_lock_file_that_windows_uses_excludes(tmp_path):
         pass
 
 
+def _die_holding(place):
+    with LocalVolume(place / "root", locks=place / "locks").lock("a"):
+        os.getlogin()
+
+
+def test_a_lock_ends_with_its_process(make, tmp_path):
+    assert killed("getlogin", 0, _die_holding, tmp_path)
+    with make().lock("a", timeout=10):
+        assert_busy(make(), "a")
+
+
+@needs_fork
 @pytest.mark.parametrize("portable", [False, True])
 def test_a_lock_ends_with_its_process_although_a_forked_child_lives_on(tmp_path, portable):
     volume = LocalVolume(tmp_path / "root", locks=tmp_path / "locks", portable=portable)
@@ -69,6 +81,7 @@ def test_a_lock_ends_with_its_process_although_a_forked_child_lives_on(tmp_path,
             pass
 
 
+@needs_fork
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_that_leaves_the_block_does_not_unlock_its_parent(make):
     with contextlib.ExitStack() as held:

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support import plant
+from tests.support import needs_root, plant
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Python reaches attributes only on Linux.")
 
@@ -58,7 +58,7 @@ def test_a_list_s_mask_is_never_given_to_the_group(make, shared, monkeypatch):
     assert stat.S_IMODE(shared.stat().st_mode) == 0o600
 
 
-@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="Only root may give a file away.")
+@needs_root
 def test_an_owner_that_cannot_be_kept_fails_no_write(make, shared, monkeypatch):
     os.chown(shared, 1234, 5678)
     monkeypatch.setattr(os, "fchown", refuse)

@@ -9,10 +9,12 @@ import pytest
 
 from echo_storage import CheckpointStore, Layout
 from echo_storage.walking.gitindex import tracked_paths
-from tests.support import mounted, plant
+from tests.support import HAS_GIT, mounted, plant, possible
 
 
 def git(folder, *arguments):
+    if not HAS_GIT:
+        pytest.skip("This system has no git.")
     options = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "protocol.file.allow=always"]
     return subprocess.run(["git", *options, *arguments], cwd=folder, check=True, capture_output=True).stdout
 
@@ -44,7 +46,7 @@ def checkpointed(tmp_path_factory):
         store = CheckpointStore(Layout(home, folder, overrides={"storage": {"fsync": False}}))
         exported = tmp_path_factory.mktemp("export") / "it"
         store.export(store.create(), exported)
-        return {path.read_text() for path in exported.rglob("*.txt")}
+        return {path.read_text("utf-8") for path in exported.rglob("*.txt")}
 
     return take
 
@@ -178,12 +180,12 @@ DAMAGE = {
     "garbage": lambda path: path.write_bytes(b'DIRC\0\0\0\4\xff\xff\xff\xff["\\' + b"\xff" * 200 + bytes(20)),
     "nul in a path": lambda path: path.write_bytes(b"[core]\nexcludesfile = ~a\0b\n[include]\npath = \0"),
     "includes itself": lambda path: path.write_text("[include]\npath = config\npath = config"),
-    "a pipe": lambda path: (path.unlink(), os.mkfifo(path)),
+    "fifo": lambda path: (path.unlink(), os.mkfifo(path)),
 }
 
 
 @pytest.mark.parametrize("name", ["index", "config", "commondir"])
-@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("damage", possible(*DAMAGE))
 def test_damage_costs_only_the_extra_rules(repository, searched, name, damage):
     plant(texts(repository, "a.txt", "b.txt"), {".gitignore": "b.txt"})
     git(repository, "add", "a.txt")

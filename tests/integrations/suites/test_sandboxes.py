@@ -1,7 +1,6 @@
 """The frameworks' own conformance suites, from their installed packages, and what they leave untested."""
 
 import asyncio
-import shutil
 
 import anyio
 import pytest
@@ -16,7 +15,7 @@ from echo_storage.integrations.deepagents import SandboxBackend
 from echo_storage.integrations.pydantic_ai import SpaceWorkspace
 from tests.integrations.test_toolboxes import scripted, tool_messages
 from tests.running.support import processes_with, wait_for
-from tests.support import needs, router
+from tests.support import require_bubblewrap, router
 
 pytestmark = pytest.mark.anyio
 
@@ -50,8 +49,7 @@ def anyio_backend():
 
 @pytest.fixture(scope="module")
 def runner():
-    if not shutil.which("bwrap"):
-        needs("bubblewrap")
+    require_bubblewrap()
     return es.Sandbox()
 
 

@@ -8,7 +8,19 @@ import time
 import pytest
 
 import echo_storage as es
-from tests.support import MB, disk_only, mounted, plant, router, snapshot
+from tests.support import (
+    HAS_LINKS,
+    HAS_MODES,
+    MB,
+    WINDOWS,
+    disk_only,
+    link_if_possible,
+    mounted,
+    plant,
+    possible,
+    router,
+    snapshot,
+)
 
 
 def test_changes_come_back_with_history(files):
@@ -60,7 +72,7 @@ def test_another_writers_lines_are_merged_and_their_files_stay(files):
     files.write("d/a.txt", "1\n2\n3\n4\n5\n")
     files.write("e/old.txt", "old")
     with files.checkout() as box:
-        box.path("d/a.txt").write_text("one\n2\n3\n4\n5\n")
+        box.path("d/a.txt").write_bytes(b"one\n2\n3\n4\n5\n")
         shutil.rmtree(box.path("e"))
         files.edit("d/a.txt", "5", "five")
         files.write("e/theirs.txt", "theirs")
@@ -99,15 +111,19 @@ def test_what_cannot_be_stored_is_skipped(on_disk, tmp_path):
     outside = plant(tmp_path / "outside", {"secret": "secret"})
     with files.checkout() as box:
         top = box.path("/Workspace")
-        plant(top, {"good.txt": "ok", "a\\b": "", "new\nline/x": "", ".echo-tmp-1": "", "big": bytes(MB + 1)})
-        plant(top, {os.fsdecode(b"\xff"): ""})
-        (top / "was_a_file").unlink()
-        (top / "was_a_file").symlink_to(outside / "secret")
-        (top / "out").symlink_to(outside)
-        os.mkfifo(top / "pipe")
+        plant(top, {"good.txt": "ok", ".echo-tmp-1": "", "big": bytes(MB + 1)})
+        names = [".echo-tmp-1", "big"]
+        if not WINDOWS:  # It has no such names, and no FIFOs.
+            plant(top, {"a\\b": "", "new\nline/x": "", os.fsdecode(b"\xff"): ""})
+            os.mkfifo(top / "pipe")
+            names += ["a\\b", "new\\nline", "\\udcff", "pipe"]
+        if HAS_LINKS:
+            (top / "was_a_file").unlink()
+            (top / "was_a_file").symlink_to(outside / "secret")
+            (top / "out").symlink_to(outside)
+            names += ["was_a_file", "out"]
         box.path("/OrgDocs/rule.txt").write_text("changed")
         (box.root / "stray").touch()
-    names = ["a\\b", "new\\nline", ".echo-tmp-1", "big", "\\udcff", "was_a_file", "out", "pipe"]
     assert set(box.skipped) == {"/OrgDocs/rule.txt", "/stray", *(f"/Workspace/{name}" for name in names)}
     assert "read-only" in box.skipped["/OrgDocs/rule.txt"]
     assert str(tmp_path) not in str(box.skipped)
@@ -119,7 +135,7 @@ def test_a_mount(on_disk, project):
     tree = {".gitignore": "build/\n*.log\n", "src/a.py": "a", "src/x.log": "log", "build/out": "old", "run.sh": "sh"}
     plant(project, {**tree, ".git/HEAD": "head", ".echo-agent/notes": "private"})
     (project / "run.sh").chmod(0o755)
-    (project / "src/link").symlink_to("/")
+    link_if_possible(project / "src/link", "/")
     time.sleep(0.03)  # A file that is newer than a tick of the clock may have changed since the start.
     with mounted(on_disk(), project).checkout() as box:
         top = box.path("/Project")
@@ -130,10 +146,11 @@ def test_a_mount(on_disk, project):
         (top / "new.sh").chmod(0o4750)
         (top / "run.sh").chmod(0o644)
     assert set(box.skipped) == {"/Project/sub/.git", "/Project/.echo-agent"}
-    assert sorted(os.listdir(project / "src")) == ["link", "x.log"]
+    assert sorted(os.listdir(project / "src")) == possible("link", "x.log")
     assert (project / "build/out").read_text() == "new"
-    assert stat.S_IMODE((project / "new.sh").stat().st_mode) == 0o750
-    assert stat.S_IMODE((project / "run.sh").stat().st_mode) == 0o644
+    if HAS_MODES:
+        assert stat.S_IMODE((project / "new.sh").stat().st_mode) == 0o750
+        assert stat.S_IMODE((project / "run.sh").stat().st_mode) == 0o644
 
 
 def test_through_a_draft_and_a_recording(files):

@@ -13,7 +13,7 @@ from echo_storage.text.needs import needs_of
 from echo_storage.text.patterns import compile_pattern
 from echo_storage.volume.nodes import LocalNode
 from tests import bucket, documents
-from tests.support import days_on, mounted, plant, router
+from tests.support import HAS_MODES, days_on, mounted, plant, router
 
 pytest.importorskip("numpy")
 
@@ -148,7 +148,8 @@ def test_each_user_has_a_private_index_and_a_draft_leaves_nothing_in_it(layout):
     ann.index("/User")
     bob.index("/User")
     assert len(index_files(layout)) == 2
-    assert {stat.S_IMODE(path.stat().st_mode) for path in index_files(layout)} == {0o600}
+    if HAS_MODES:
+        assert {stat.S_IMODE(path.stat().st_mode) for path in index_files(layout)} == {0o600}
     assert (paths(ann.grep("annual")), paths(bob.grep("annual"))) == (["note.txt"], [])
 
     draft = bob.draft("edits")

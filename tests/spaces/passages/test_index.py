@@ -11,7 +11,7 @@ import pytest
 
 from echo_storage import AgentSpace, Layout, SpaceRouter
 from echo_storage.spaces.passages import database, updating
-from tests.support import in_threads, mounted, plant, router
+from tests.support import HAS_MODES, in_threads, mounted, plant, router
 
 WORDS = ["leave", "travel", "budget", "年假", "报销", "发票"]
 
@@ -104,7 +104,8 @@ def test_a_missing_damaged_or_locked_index_costs_only_time(on_disk, project, mon
     expected = files.search("leave 3")
     [index] = index_files(layout)
     whole = index.read_bytes()
-    assert index.stat().st_mode & 0o077 == 0
+    if HAS_MODES:
+        assert index.stat().st_mode & 0o077 == 0
 
     damaged = [b"", b"rubbish" * 999, whole[:5000], whole.replace(b"of 3 days", b"of 8 days")]
     damaged += [whole[:start] + bytes(4096) + whole[start + 4096 :] for start in range(0, len(whole), 4096)]

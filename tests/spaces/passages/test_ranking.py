@@ -3,7 +3,7 @@ import io
 import pytest
 
 from echo_storage import AgentSpace, ConfigError, InvalidArgumentError, NotFoundError, SpaceRouter
-from tests.support import mounted, plant, router
+from tests.support import link_if_possible, mounted, plant, router
 
 HANDBOOK = (
     "# 员工手册\n\n## 年假\n\n员工每年享有二十天带薪年假。  \n\n须提前申请。\n## Travel\nFlights are reimbursed.\n"
@@ -108,7 +108,7 @@ def test_a_mount_is_searched_by_the_rules_of_grep(on_disk, project):
     plant(project, tree)
     (project / "photo.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0leave")
     (project.parent / "outside.md").write_text("leave")
-    (project / "link.md").symlink_to(project.parent / "outside.md")
+    link_if_possible(project / "link.md", project.parent / "outside.md")
     files = mounted(on_disk(), project)
     for path, glob in (("/", None), ("/", "*.md"), ("docs", None), ("/", "/Project/docs/*.txt"), ("out/d.md", None)):
         hits = files.search("leave", path, glob=glob)

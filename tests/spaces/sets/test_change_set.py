@@ -19,7 +19,7 @@ from echo_storage import (
 from echo_storage.volume import Volume
 from echo_storage.volume.folder import Folder
 from tests import documents
-from tests.support import disk_only, in_processes, mounted, plant, router, snapshot
+from tests.support import HAS_MODES, disk_only, in_processes, mounted, needs_links, plant, router, snapshot
 
 LINES = "one\ntwo\nthree\nfour\nfive\n"
 NOTHING = ([], [], [])
@@ -278,15 +278,17 @@ def test_in_a_mount_an_editor_s_save_in_place_is_merged_and_modes_come_back(layo
     chosen.move("d", "e")
     chosen.write("new.log", "")
     assert chosen.glob("*") == ["/Project/.gitignore", "/Project/e/tool", "/Project/plan"]
-    (project / "plan").write_text((project / "plan").read_text().replace("three", "3"))
+    (project / "plan").write_bytes((project / "plan").read_bytes().replace(b"three", b"3"))
     if kind == "draft":
         chosen.commit()
-    assert (project / "e/tool").stat().st_mode & 0o777 == (project / "e").stat().st_mode & 0o777 == 0o700
-    (project / "plan").write_text((project / "plan").read_text().replace("five", "5"))
+    if HAS_MODES:
+        assert (project / "e/tool").stat().st_mode & 0o777 == (project / "e").stat().st_mode & 0o777 == 0o700
+    (project / "plan").write_bytes((project / "plan").read_bytes().replace(b"five", b"5"))
     chosen.undo()
     assert snapshot(project) == before | {"plan": (before["plan"][0], b"one\ntwo\n3\nfour\n5\n")}
 
 
+@needs_links
 @disk_only
 def test_links_are_never_followed_and_a_moved_one_comes_back(layout, project, tmp_path):
     outside = plant(tmp_path / "outside", {"secret": "theirs"})

@@ -23,7 +23,7 @@ from echo_storage.spaces.sets.offering import UNKNOWN, Offer, bring_in
 from echo_storage.spaces.states import State
 from echo_storage.volume.bucket import lease
 from tests.spaces.sets.test_change_set import held
-from tests.support import days_on, disk_only, killed, mounted, plant, router
+from tests.support import days_on, disk_only, killed, mounted, needs_modes, plant, router
 
 OLD = {f"/Workspace/{name}": "old" for name in "abc"}
 
@@ -210,6 +210,7 @@ def test_offers_that_cannot_land_are_kept_in_a_draft(layout, base, size, error):
     assert len(files.change_sets()) == 1
 
 
+@needs_modes
 @disk_only
 def test_a_change_of_mode_alone_goes_through_a_draft_and_is_undone(layout, project):
     (plant(project, {"run": "x"}) / "run").chmod(0o644)

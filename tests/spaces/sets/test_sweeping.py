@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from echo_storage import AccessDeniedError, NotFoundError, Sweeper, copy_to_bucket
 from echo_storage.layout import shared_volume
 from tests import bucket
-from tests.support import days_on, disk_only, plant, router, snapshot
+from tests.support import days_on, disk_only, link_if_possible, needs_links, plant, router, snapshot
 
 
 def stored_bytes(layout):
@@ -97,7 +97,7 @@ def test_only_what_sets_wrote_is_swept(fresh, foreign, days, commit):
     for folder in [each for pattern in patterns for each in layout.spaces_dir.glob(pattern)]:
         plant(folder, dict.fromkeys(foreign, "mine"))
         for name in ("1" * 16, "1" * 64):
-            (folder / name).symlink_to(outside)
+            link_if_possible(folder / name, outside)
 
     def theirs():
         return {path for path, (_, content) in snapshot(layout.home).items() if content in (b"mine", str(outside))}
@@ -113,6 +113,7 @@ def test_only_what_sets_wrote_is_swept(fresh, foreign, days, commit):
     assert len(kept) == (days < (7 if commit else 30))
 
 
+@needs_links
 @pytest.mark.parametrize("folder", ["*/*/sets", "*/*/sets/*", "sets-*/*/*"])
 def test_a_link_in_place_of_a_set_s_folder_is_not_followed(on_disk, tmp_path, folder):
     layout = on_disk()
