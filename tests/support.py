@@ -138,6 +138,11 @@ def possible(*kinds):
     return [kind for kind in kinds if (HAS_LINKS or "link" not in kind) and (HAS_FIFOS or kind != "fifo")]
 
 
+def nameable(names):
+    """Those that this system's disks take. Windows refuses control characters."""
+    return [name for name in names if not WINDOWS or min(name, default=" ") >= " "]
+
+
 def open_descriptors():
     if not WINDOWS:
         return len(os.listdir("/dev/fd"))

@@ -14,7 +14,7 @@ from echo_storage import InvalidArgumentError, Layout, NotFoundError, SpillStore
 from echo_storage.spill.preview import preview
 from echo_storage.spill.store import offload_without_reader
 from tests.eviction import taken_at_a_cap
-from tests.support import MB, peak_memory, plant, snapshot
+from tests.support import MB, link_if_possible, nameable, peak_memory, plant, possible, snapshot
 
 
 @pytest.fixture
@@ -160,9 +160,9 @@ NAMES = [
     "notes{}.txt",
 ]
 entries = st.tuples(
-    st.sampled_from(FOLDERS),
-    st.sampled_from(NAMES),
-    st.sampled_from(["file"] * 4 + ["folder", "link", "fifo"]),
+    st.sampled_from(nameable(FOLDERS)),
+    st.sampled_from(nameable(NAMES)),
+    st.sampled_from(["file"] * 4 + possible("folder", "link", "fifo")),
     st.integers(0, 50),
     st.integers(0, 14),
 )
@@ -173,14 +173,20 @@ def test_a_sweep_deletes_only_its_own_the_expired_and_then_the_oldest_of_the_ful
     root, now, own = Path(tempfile.mkdtemp(dir=tmp_path)), datetime.now(UTC), {}
     layout = Layout(root, None, overrides={"spill": {"max_total_mb": cap / MB}})
     plant(root, {"outside/00000000-a.txt": "target", "data/spill/README": ""})
-    (layout.spill_dir / "session-aaaaaaaaaaaa").symlink_to(root / "outside")
+    link_if_possible(layout.spill_dir / "session-aaaaaaaaaaaa", root / "outside")
     (layout.spill_dir / "session-eeeeeeeeeeee").mkdir()
     for index, (folder, name, kind, size, days) in enumerate(planned, 1):
         path = layout.spill_dir / folder / name.format(index)
         path.parent.mkdir(parents=True, exist_ok=True)
-        make = {"file": lambda path, size=size: path.write_bytes(b"x" * size), "folder": Path.mkdir, "fifo": os.mkfifo}
-        make.get(kind, lambda path: path.symlink_to(root / "outside/00000000-a.txt"))(path)
-        os.utime(path, (0, (now - timedelta(days=days, hours=1, seconds=index)).timestamp()), follow_symlinks=False)
+        make = {
+            "file": lambda path, size=size: path.write_bytes(b"x" * size),
+            "folder": Path.mkdir,
+            "link": lambda path: path.symlink_to(root / "outside/00000000-a.txt"),
+            "fifo": lambda path: os.mkfifo(path),
+        }
+        make[kind](path)
+        modified = now - timedelta(days=days, hours=1, seconds=index)
+        os.utime(path, (0, modified.timestamp()), follow_symlinks=kind != "link")
         if folder in OWN_FOLDERS and name == NAMES[0] and kind == "file":
             own[f"{folder}/{path.name}"] = (-days, -index, size)
     expected = sorted((key for key in own if own[key][0] <= -7), key=own.get)
