@@ -5,6 +5,8 @@ import statistics
 
 from benchmarks.harness import Row, race, timed
 from echo_storage import AgentSpace, Layout, OrgSpace, SpaceRouter
+from echo_storage.progress import unseen
+from echo_storage.spaces.indexing.ahead import index_for_grep
 
 TEXT = ("x" * 63 + "\n") * 64
 
@@ -28,6 +30,7 @@ def run(scratch, tree):
         draft.write(str(number), TEXT)
     times = race(lambda: draft.read_text("500"), lambda: files.read_text("500"), 3001)
     yield Row("read 4 KB through a draft of 200 changes", "a plain one", *times, 1.2)
+    index_for_grep(files._routes.spaces[1], "", unseen)  # Or the two sides would take turns at building the index.
     assert draft.grep("deadlock", "/Code") == files.grep("deadlock", "/Code")
     times = race(lambda: draft.grep("deadlock", "/Code"), lambda: files.grep("deadlock", "/Code"))
     yield Row("grep through that draft", "a plain one", *times, 1.2)

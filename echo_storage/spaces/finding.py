@@ -10,7 +10,7 @@ from collections.abc import Generator, Iterator
 from typing import IO, NamedTuple
 
 from echo_storage.errors import NotFoundError, StorageError
-from echo_storage.spaces.indexing.inventory import Inventory, inventory_of, search_rules, unprotected
+from echo_storage.spaces.indexing.inventory import Inventory, disk_below, inventory_of, search_rules, unprotected
 from echo_storage.spaces.indexing.sifting import Sieve
 from echo_storage.spaces.indexing.signatures import rules_out_any
 from echo_storage.spaces.paths import VirtualPath, fold, split_path
@@ -24,7 +24,7 @@ from echo_storage.text.needs import NOTHING, Needs
 from echo_storage.text.patterns import Search
 from echo_storage.text.search import GrepResult, Match, OutOfTime, find_lines, with_context, with_sections
 from echo_storage.text.source import Text, is_plain
-from echo_storage.volume import BLOCK, LocalVolume, Node
+from echo_storage.volume import BLOCK, Node
 from echo_storage.walking import walk_files
 
 _WILDCARDS = frozenset("*?[{")
@@ -166,7 +166,7 @@ class Finder:
 
     def _inventory(self, start: Start) -> Inventory | None:
         """The quickest way to the files, where all of a local folder is searched."""
-        if not isinstance(start.space.files, LocalVolume) or start.positions != _EVERYTHING or self._to_skip:
+        if disk_below(start.space) is None or start.positions != _EVERYTHING or self._to_skip:
             return None
         now = time.monotonic()
         try:

@@ -12,8 +12,12 @@ from echo_storage.errors import StorageError
 from echo_storage.names import disk_name
 from echo_storage.spaces.indexing.folder import index_path
 from echo_storage.spaces.indexing.recent import Recent
+from echo_storage.spaces.keys import folders_above, is_within, name_of, parent_of
 from echo_storage.spaces.mounts import Mount
+from echo_storage.spaces.sets.draft_volume import DraftVolume
 from echo_storage.spaces.space import Space
+from echo_storage.spaces.states import is_file
+from echo_storage.text.ignore import IGNORE_FILE
 from echo_storage.text.search import OutOfTime
 from echo_storage.volume import LocalVolume, Node, join
 from echo_storage.volume.base import RESERVED
@@ -70,7 +74,17 @@ def inventory_of(space: Space, top: str = "", *, until: float = math.inf) -> Inv
         return Inventory({}, is_complete=True)
     if isinstance(space.files, LocalVolume):
         return _LocalWalk(space, space.files, top, until).run()
+    if isinstance(space.files, DraftVolume) and disk_below(space):
+        return _drafted(space, space.files, top, until) or _from_nodes(space, top, until)
     return _from_nodes(space, top, until)
+
+
+def disk_below(space: Space) -> LocalVolume | None:
+    """The space's live files, below any drafts, if they are on a local disk."""
+    volume = space.files
+    while isinstance(volume, DraftVolume):
+        volume = volume.lower
+    return volume if isinstance(volume, LocalVolume) else None
 
 
 def searched_files(
@@ -79,8 +93,9 @@ def searched_files(
     *,
     until: float = math.inf,
     on_error: Callable[[str, StorageError], object] = lambda key, error: None,
+    enters: Callable[[str], bool] = lambda key: True,
 ) -> Iterator[Node]:
-    """The files of an inventory, each while it can be read. Raises `OutOfTime`."""
+    """The files of an inventory, each while it can be read. `enters` chooses subfolders. Raises `OutOfTime`."""
     mount = space.mount
     if mount and mount.protects(top):
         return iter(())
@@ -88,6 +103,7 @@ def searched_files(
     def select(folder: str, nodes: list[Node]) -> list[Node]:
         if time.monotonic() > until:
             raise OutOfTime
+        nodes = [node for node in nodes if node.kind != "folder" or enters(node.key)]
         return unprotected(mount, nodes) if mount else nodes
 
     return walk_files(space.files, top, search_rules(mount), select=select, on_error=on_error)
@@ -199,9 +215,46 @@ class _LocalWalk:
         self._is_complete = False
 
 
-def _from_nodes(space: Space, top: str, until: float) -> Inventory:
+def _drafted(space: Space, draft: DraftVolume, top: str, until: float) -> Inventory | None:
+    """The inventory of what lies below a draft, with the draft's changes put in. None if it says too little."""
+    changes = draft.changed()
+    has_own_rules = any(disk_name(name_of(key)) == IGNORE_FILE for key in changes)
+    live_top = draft.lower.stat(top)
+    if has_own_rules or live_top is None or live_top.kind != "folder":
+        return None
+    below = inventory_of(attrs.evolve(space, files=draft.lower), top, until=until)
+    if not below.is_complete:
+        return None
+
+    # An edit of a file that is searched changes only its version. For any other change, the draft is asked.
+    folders = dict(below.folders)
+    in_doubt: set[str] = set()
+    for key, state in changes.items():
+        files = folders.get(parent_of(key), {})
+        if is_file(state) and name_of(key) in files:
+            folders[parent_of(key)] = {**files, name_of(key): None}
+        elif is_within(key, top) or is_within(top, key):
+            in_doubt.update((key, *folders_above(key)))
+    if not in_doubt:
+        return Inventory(folders, is_complete=True)
+
+    passed_over: set[str] = set()
+
+    def enters(folder: str) -> bool:
+        if folder not in in_doubt:
+            passed_over.add(folder)
+        return folder in in_doubt
+
+    walked = _from_nodes(space, top, until, enters)
+    kept = {key: files for key, files in folders.items() if not passed_over.isdisjoint((key, *folders_above(key)))}
+    return Inventory({**kept, **walked.folders}, walked.is_complete)
+
+
+def _from_nodes(space: Space, top: str, until: float, enters: Callable[[str], bool] = lambda key: True) -> Inventory:
     folders: dict[str, dict[str, Version | None]] = {}
     failures = []
-    for node in searched_files(space, top, until=until, on_error=lambda key, error: failures.append(key)):
+    for node in searched_files(
+        space, top, until=until, on_error=lambda key, error: failures.append(key), enters=enters
+    ):
         folders.setdefault(node.key.rpartition("/")[0], {})[node.name] = version_of(node)
     return Inventory(folders, is_complete=not failures)

@@ -2,14 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from typing import IO
 
 from echo_storage.errors import NotTextError, StorageError
 from echo_storage.spaces.indexing.cleaning import keep_within_cap
 from echo_storage.spaces.indexing.grep_index import GrepIndex
-from echo_storage.spaces.indexing.inventory import Inventory, version_of
+from echo_storage.spaces.indexing.inventory import Inventory, disk_below, version_of
 from echo_storage.spaces.indexing.signing import Signer
+from echo_storage.spaces.keys import name_of, parent_of
+from echo_storage.spaces.sets.draft_view import ListedNode
 from echo_storage.spaces.space import Space
 from echo_storage.text.needs import Needs
 from echo_storage.units import MB
@@ -74,7 +76,7 @@ class Sieve:
         self, inventory: Inventory, top: str, on_error: Callable[[str, StorageError], object]
     ) -> Generator[Node, None, None]:
         """The files of a local folder that may match or cannot be searched, in the order of a walk."""
-        if not top:
+        if not top and isinstance(self._space.files, LocalVolume):  # What a draft lacks is still there for others.
             self._all_files = inventory
         with self._index.lock:
             keys = set(self._index.unsigned(inventory))
@@ -99,9 +101,35 @@ class Sieve:
     def _nodes(
         self, inventory: Inventory, keys: list[str], on_error: Callable[[str, StorageError], object]
     ) -> Generator[Node, None, None]:
+        def has_version(key: str) -> bool:
+            return inventory.folders[parent_of(key)][name_of(key)] is not None
+
+        for is_plain_file, run in itertools.groupby(keys, has_version):
+            if is_plain_file:
+                yield from self._live_nodes(inventory, run, on_error)
+            else:
+                yield from self._other_nodes(run, on_error)
+
+    def _other_nodes(
+        self, keys: Iterable[str], on_error: Callable[[str, StorageError], object]
+    ) -> Generator[Node, None, None]:
+        """Each may be a draft's own file, one that was only just written, a link or a special file."""
         volume = self._space.files
-        assert isinstance(volume, LocalVolume)
-        for parent, siblings in itertools.groupby(keys, lambda key: key.rpartition("/")[0]):
+        for key in keys:
+            try:
+                entry = volume.stat(key)
+            except StorageError as error:
+                on_error(key, error)
+                continue
+            if entry:
+                yield ListedNode(volume, entry)
+
+    def _live_nodes(
+        self, inventory: Inventory, keys: Iterable[str], on_error: Callable[[str, StorageError], object]
+    ) -> Generator[Node, None, None]:
+        volume = disk_below(self._space)
+        assert volume is not None
+        for parent, siblings in itertools.groupby(keys, parent_of):
             try:
                 with Translated(volume, parent):
                     folder = volume.folder(parent)
@@ -110,16 +138,9 @@ class Sieve:
                 continue
             with folder:
                 for key in siblings:
-                    name = key.rpartition("/")[2]
+                    name = name_of(key)
                     node = LocalNode(volume, folder, key, name, "file")
-                    version = inventory.folders[parent][name]
-                    if version is None:  # It may be a link or a special file.
-                        try:
-                            node.kind = node.stat().kind
-                        except StorageError as error:
-                            on_error(key, error)
-                            continue
-                    entry = self._index.entry(key, version)
+                    entry = self._index.entry(key, inventory.folders[parent][name])
                     yield _Refused(self._space, node, entry.refusal) if entry and entry.refusal else node
 
 

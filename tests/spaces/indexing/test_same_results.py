@@ -13,6 +13,9 @@ import pytest
 
 from echo_storage import AgentSpace, CheckpointStore, Layout, SpaceRouter, StorageError
 from echo_storage.checkpoints.catalog import Catalog
+from echo_storage.spaces.indexing.inventory import inventory_of, searched_files
+from echo_storage.spaces.sets.draft_view import DraftWalk
+from echo_storage.volume import join
 
 inotify_simple = pytest.importorskip("inotify_simple")
 pytest.importorskip("numpy")
@@ -217,3 +220,74 @@ def test_grep_and_checkpoints_give_the_same_after_any_change(tmp_path, monkeypat
             world.check_grep()
     assert not (tmp_path / "plain/data/indexes").exists()
     assert list((tmp_path / "fast/data/indexes").rglob("grep-*"))
+
+
+def random_draft_change(world):
+    file = world.virtual(world.file())
+    folder = world.virtual(world.root / world.random.choice(FOLDERS[1:]))
+    other_folder = world.virtual(world.root / world.random.choice([*FOLDERS[1:], "new/deep"]))
+    text = world.text()
+    return world.random.choice(
+        [
+            *[lambda draft: draft.write(file, text)] * 4,
+            lambda draft: draft.write(f"{other_folder}/new.log", text),
+            lambda draft: draft.write(folder, text),
+            lambda draft: draft.delete(file),
+            lambda draft: draft.delete(folder, recursive=True),
+            lambda draft: draft.move(folder, other_folder),
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(STEPS // 10))
+def test_grep_through_drafts_gives_the_same_with_an_index(tmp_path, seed):
+    world = World(tmp_path, seed)
+    (world.root / "d/.gitignore").write_text("*.log\n")
+    world.files.index()
+    live_changes = [
+        world.change_write,
+        world.change_to_link,
+        world.change_ignore_file,
+        world.change_remove_folder,
+        world.change_swap_folders,
+    ]
+    with world.layout.watching():
+        for depth in range(2):
+            world.files = world.files.draft(f"depth {depth}")
+            world.plain_files = world.plain_files.draft(f"depth {depth}")
+            for _ in range(8):
+                change = random_draft_change(world)
+                for draft in (world.files, world.plain_files):
+                    with contextlib.suppress(StorageError):
+                        change(draft)
+                with contextlib.suppress(OSError):
+                    world.random.choice(live_changes)()
+                time.sleep(0.025)
+                assert world.files.grep("kestre|年假|σοφο") == world.plain_files.grep("kestre|年假|σοφο")
+                assert searched_keys(world.files, "") == walked_keys(world.files, "")
+                assert searched_keys(world.files, "a/b") == walked_keys(world.files, "a/b")
+
+
+def searched_keys(files, top):
+    [space] = files._routes.spaces
+    with contextlib.suppress(StorageError):
+        return {join(folder, name) for folder, names in inventory_of(space, top).folders.items() for name in names}
+
+
+def walked_keys(files, top):
+    [space] = files._routes.spaces
+    with contextlib.suppress(StorageError):
+        return {node.key for node in searched_files(space, top)}
+
+
+def test_a_draft_has_its_own_ignore_rules_and_does_not_walk_for_an_edit(tmp_path, monkeypatch):
+    world = World(tmp_path, 0)
+    world.files.index()
+    draft = world.files.draft("edits")
+    draft.write("a/b/y.log", "albatross")
+    draft.write("d/y.log", "albatross")
+    with monkeypatch.context() as patch:
+        patch.delattr(DraftWalk, "nodes")
+        assert len(draft.grep("albatross").matches) == 2
+    draft.write("a/.gitignore", "*.log\n")
+    assert [match.path for match in draft.grep("albatross").matches] == ["/Workspace/d/y.log"]
