@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from echo_storage import CheckpointStore, Layout
-from tests.support import possible, snapshot
+from tests.support import WINDOWS, possible, snapshot
 
-names = st.sampled_from(["a", "b", "new\nline", "back\\slash", os.fsdecode(b"\xff\xfe"), "中"])
+ODD_NAMES = [" lead", "it's #1"] if WINDOWS else ["new\nline", "back\\slash", os.fsdecode(b"\xff\xfe")]
+names = st.sampled_from(["a", "b", *ODD_NAMES, "中"])
 keys = st.lists(names, min_size=1, max_size=3).map("/".join)
 
 
@@ -82,7 +83,7 @@ class Workspace(RuleBasedStateMachine):
         folder=st.sampled_from(["", "a/"]), rules=st.lists(st.sampled_from(["a", "b/", "/b", "!a", "中"]), max_size=2)
     )
     def ignore(self, folder, rules):
-        self.vacate(folder + ".gitignore").write_text("\n".join(rules))
+        self.vacate(folder + ".gitignore").write_text("\n".join(rules), "utf-8")
 
     @rule()
     def create(self):

@@ -144,7 +144,7 @@ OWN_FOLDERS = ["session-0123456789ab", "session-ffffffffffff"]
 FOLDERS = [
     *OWN_FOLDERS * 3,
     ".",
-    "session-0123456789AB",
+    "session-ABCDEF012345",
     "session-0123",
     "session-0123456789ab\n",
     "session-0123456789ab/sub",

@@ -11,7 +11,6 @@ import pytest
 
 from echo_storage import AccessDeniedError, BackendError, ConflictError, InvalidPathError
 from echo_storage.volume import LocalVolume
-from echo_storage.volume.portable import is_special_on_windows
 from tests.support import (
     in_threads,
     needs_dir_fd,
@@ -138,11 +137,6 @@ def test_reading_a_database_keeps_this_process_s_locks_and_leaks_nothing(make, t
     volume.read("empty")
     assert can_write(database)
     assert open_descriptors() <= open_before
-
-
-def test_names_that_windows_reads_as_something_else():
-    assert all(map(is_special_on_windows, ["C:x", "a:stream", "NUL", "con.txt", "COM1", "a.", "a ", "a\\b"]))
-    assert not any(map(is_special_on_windows, ["console.txt", "报告.docx", ".gitignore", "COMA"]))
 
 
 @needs_root

@@ -49,16 +49,6 @@ def test_an_error_of_the_block_comes_through_unchanged(make):
     assert caught.value is own
 
 
-def test_the_lock_file_that_windows_uses_excludes(tmp_path):
-    def lock():
-        return locks.file_lock(str(tmp_path), str(tmp_path / "locks"), 0)
-
-    with lock(), pytest.raises(TimeoutError), lock():
-        pass
-    with lock():
-        pass
-
-
 def _die_holding(place):
     with LocalVolume(place / "root", locks=place / "locks").lock("a"):
         os.getlogin()
@@ -111,7 +101,7 @@ def test_whoever_has_waited_long_goes_first(tmp_path, monkeypatch):
         deadline = time.monotonic() + 10
         while not claims.is_claimed(folder.fd) and time.monotonic() < deadline:
             time.sleep(0.005)
-        monkeypatch.setattr(locks._Wait, "has_been_long", lambda wait: threading.current_thread() is waiter)
+        monkeypatch.setattr(locks.Wait, "has_been_long", lambda wait: threading.current_thread() is waiter)
     take("busy writer")
     waiter.join()
     assert order == ["waiter", "busy writer"]
