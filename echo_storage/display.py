@@ -22,6 +22,12 @@ class Bar(NamedTuple):
     share: float
 
 
+class Lines(NamedTuple):
+    """A cell whose line ends break the line in a notebook. In other cells they are spelled out."""
+
+    text: str
+
+
 class Patch(NamedTuple):
     """A cell with a unified diff. A table in a terminal leaves it out."""
 
@@ -78,6 +84,8 @@ def printable(text: str) -> str:
 def _text(cell: object) -> str:
     if isinstance(cell, Bar):
         return f"{cell.share:.0%}"
+    if isinstance(cell, Lines):
+        return printable(cell.text)
     if isinstance(cell, datetime):
         return f"{cell:%Y-%m-%d %H:%M:%S} UTC" if cell.timestamp() else ""
     return "" if cell is None else printable(str(cell))
@@ -117,6 +125,8 @@ def _html_row(row: Sequence[object]) -> str:
 def _html_cell(cell: object) -> str:
     if isinstance(cell, Bar):
         return _html_bar(cell)
+    if isinstance(cell, Lines):
+        return "<br>".join(map(_escaped, re.split(r"\r?\n", cell.text)))
     if isinstance(cell, Patch):
         return _html_patch(cell)
     return _escaped(_text(cell))

@@ -27,11 +27,17 @@ def test_users_text_stays_text_in_every_result(on_disk, project):
     taken = store.create(label=HOSTILE)
     files.write(HOSTILE, HOSTILE)
     for result in (
-        *(files.ls("/Project"), files.glob("*"), files.grep("img"), files.download(HOSTILE)),
+        *(files.ls("/Project"), files.glob("*"), files.grep("img"), files.search("img"), files.download(HOSTILE)),
         *(store.list(), store.diff(taken), store.restore(taken), SweepReport(problems=(HOSTILE,))),
     ):
         page = Page(result._repr_html_())
         assert HOSTILE in page.text and page.tags <= {"div", "table", "thead", "tbody", "tr", "th", "td"}
+
+
+def test_a_passage_that_was_found_keeps_its_lines(on_disk, project):
+    files = mounted(on_disk(), project)
+    files.write("a.txt", b"annual leave\r\nis long\nenough\x1b")
+    assert "annual leave<br>is long<br>enough\\x1b" in files.search("leave")._repr_html_()
 
 
 def test_usage_has_bars_and_a_sweep_has_a_row_for_each_store(on_disk):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import attrs
 
-from echo_storage.display import Shown, Table
+from echo_storage.display import Lines, Shown, Table
 from echo_storage.text.search import left_out
 
 
@@ -39,5 +39,5 @@ class Hits(list[SearchHit], Shown):
     skipped: Mapping[str, str]
 
     def _table(self) -> Table:
-        rows = ((each.path, each.section or "", each.first_line, each.text) for each in self)
+        rows = ((each.path, each.section or "", each.first_line, Lines(each.text)) for each in self)
         return Table(("Path", "Section", "Line", "Text"), rows, left_out(False, self.skipped))
