@@ -95,7 +95,10 @@ def test_the_tutorial_runs_and_shows_tables():
 
     notebook = nbclient.execute(nbformat.read(DOCS / "tutorial.ipynb", 4), cwd=DOCS)
     shown = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    assert sum("text/html" in output.get("data", ()) for output in shown) == 8
+    tables = [output["data"]["text/html"] for output in shown if "text/html" in output.get("data", ())]
+    assert len(tables) == 12
+    assert any(re.search(r'background:#\w+">\+华东的目标是 1200', table) for table in tables)
+    assert "1500 元。\r\n华北新开了一家门店。\r\n十一月复盘" in "".join(output.get("text", "") for output in shown)
 
 
 def code_of(guide):
