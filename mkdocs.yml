@@ -66,6 +66,11 @@ nav:
       - 中文: README.zh.md
       - Changelog: CHANGELOG.md
   - Guides:
+      - guides/analyse-an-upload.md
+      - guides/answer-from-documents.md
+      - guides/coding-agent.md
+      - guides/multi-user-service.md
+      - guides/testing-your-agent.md
       - Notebook: tutorial.md
   - Topics:
       - Setting up:

@@ -10,8 +10,10 @@ import re
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
+import echo_storage
+
 ROW = re.compile(r"(?m)^\| `(?P<name>[\w.]+)(?P<called>\(\))?` \|(?P<rest>.*)$")
-MEMBER = re.compile(r"`(\w+)(?:\(\))?`")
+FIELD = re.compile(r"`(\w+)`")
 METHOD = re.compile(r"`(\w+)\(\)`")
 
 
@@ -29,8 +31,11 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
 
 
 def entry(row: re.Match[str]) -> str:
+    owner = getattr(echo_storage, row["name"], None)
+    # Plain fields are described in the class's own docstring, so they get no entry.
+    properties = [name for name in FIELD.findall(row["rest"]) if isinstance(getattr(owner, name, None), property)]
     options = {
-        "members": MEMBER.findall(row["rest"]),
+        "members": properties + METHOD.findall(row["rest"]) or False,
         "merge_init_into_class": bool(row["called"]),  # A result's constructor is not public.
         "show_bases": row["name"].endswith("Error"),
     }

@@ -52,13 +52,13 @@ def spelled_out(expression: Any, user: griffe.Object) -> Any:
     """Replace each of our own type aliases and constants, such as `VirtualPath`, by what it stands for."""
     if isinstance(expression, list):
         return [spelled_out(each, user) for each in expression]
-    if isinstance(expression, griffe.ExprName):
+    if isinstance(expression, griffe.ExprName | griffe.ExprAttribute):
         if expression.canonical_path.startswith("echo_storage."):
             named = user.modules_collection[expression.canonical_path]
             if named.is_attribute and named.parent.is_module:
                 return spelled_out(named.value, user)
         return expression
-    if isinstance(expression, griffe.Expr) and not isinstance(expression, griffe.ExprAttribute):
+    if isinstance(expression, griffe.Expr):
         parts = {field.name: getattr(expression, field.name) for field in dataclasses.fields(expression)}
         return type(expression)(**{name: spelled_out(part, user) for name, part in parts.items()})
     return expression

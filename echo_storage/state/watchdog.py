@@ -20,14 +20,6 @@ class Watchdog:
     """A context manager that watches an event loop from a thread, and dumps all stacks once for each stall.
 
     `Logs.watchdog` makes one. It can be entered once.
-
-    Args:
-        write: What is given each dump.
-        loop: The loop to watch, or None for the one that is running.
-        seconds: How long the loop may go without answering.
-
-    Raises:
-        ConfigError: `seconds` is not above zero, or no loop is given and none is running.
     """
 
     def __init__(
