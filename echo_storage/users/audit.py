@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Iterator
 
 from echo_storage.errors import InvalidArgumentError
 from echo_storage.layout import Layout, Usage, home_volume
-from echo_storage.layout.owners import user_of
+from echo_storage.layout.owners import session_key, user_of
 from echo_storage.layout.places import audit_file
 from echo_storage.records import Record
 from echo_storage.state.audit import parse_line, to_line
@@ -32,8 +32,15 @@ def records_of(layout: Layout, name: str, user: str, chats: Container[str] = ())
 
 
 def session_keys(layout: Layout, user: str) -> set[str]:
-    keys = (record.get("session_key") for record in records_of(layout, "tool", user))
-    return {key for key in keys if isinstance(key, str) and user_of(key) == user}
+    keys = set()
+    for record in records_of(layout, "tool", user):
+        key = record.get("session_key")
+        chat = record.get("session")
+        if key is None and isinstance(chat, str):  # Version 0.1 wrote only the chat's id.
+            key = session_key(chat, user)
+        if isinstance(key, str) and user_of(key) == user:
+            keys.add(key)
+    return keys
 
 
 def erase_arguments(layout: Layout, user: str, chats: Container[str], *, dry_run: bool) -> Usage:

@@ -152,7 +152,9 @@ def test_what_an_earlier_release_stored_is_found_without_a_record(quick):
     tools.call("write_file", {"path": "/User/a", "content": WORD})
     tools.offload("shell", WORD * 9000)
     users_volume(quick).erase()
-    quick.tool_audit_file.rename(f"{quick.tool_audit_file}.1")
+    record = json.loads(quick.tool_audit_file.read_text())
+    del record["session_key"]  # Version 0.1 wrote only `session`.
+    (quick.logs_dir / "tool_audit.jsonl.1").write_text(json.dumps(record) + "\n")
     quick.tool_audit_file.write_text(f'{{"user": "张三", "arguments": "{WORD}\nnot JSON\n')
     (quick.logs_dir / "tool_audit.jsonl.2.gz").write_bytes(b"")
     assert "tool_audit.jsonl.2.gz" in Users(quick).erase("张三").kept["compressed logs"]
