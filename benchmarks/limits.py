@@ -1,14 +1,15 @@
 """Each stated limit, just under and far over, and each store at ten times its usual size.
 
-    python -m benchmarks.limits
+    python -m benchmarks.limits [WORD...]
 
-Every case runs in its own process, under a cap on memory and time.
+Every case runs in its own process, under a cap on memory and time. With words, only the cases whose names hold one run.
 """
 
 import io
 import itertools
 import json
 import multiprocessing
+import os
 import random
 import resource
 import sys
@@ -17,8 +18,10 @@ import time
 import zipfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import echo_storage as es
+from benchmarks import work_limits
 from benchmarks.harness import MB
 from tests.support import days_on, plant, router
 
@@ -110,7 +113,7 @@ SLOW = {
     "an artifact, 50 MB": (lambda at, n: append(at, "😀" * 3000, n), 50 * MB // 12_000, 10**6),
     "a cached value, 200 MB": (lambda at, n: es.Cache(at).set("k", bytes(n * MB)), 199, 800),
     "a workbook, 50 MB; one that unzips to 2 GB": (workbook, 750_000, 0),
-}
+} | work_limits.CASES
 
 
 def many(make, use, count):
@@ -177,43 +180,70 @@ TENFOLD = {
 }
 
 
+class Outcome(NamedTuple):
+    seconds: float
+    cpu_seconds: float  # With that of its converters and commands. A busy machine does not stretch it.
+    peak_mb: float  # Of the calling process, with the case's input.
+    refusal: str | None
+
+    def __str__(self):
+        return f"{self.seconds:.2f} s ({self.cpu_seconds:.2f} s of CPU, {self.peak_mb:.0f} MB)"
+
+
+def _clocks():
+    return time.perf_counter(), sum(os.times()[:4])
+
+
 def _attempt(name, size):
     resource.setrlimit(resource.RLIMIT_DATA, (MAX_BYTES, resource.RLIM_INFINITY))
     resource.setrlimit(resource.RLIMIT_CPU, (MAX_SECONDS, resource.RLIM_INFINITY))
     with tempfile.TemporaryDirectory() as root:
         layout = es.Layout(Path(root, "home"), Path(root, "project"), overrides={"storage": {"fsync": False}})
-        started, refusal = time.perf_counter(), None
+        started, refusal = _clocks(), None
         try:
             if callable(timed := TENFOLD[name](layout) if size is None else (QUICK | SLOW)[name][0](layout, size)):
-                started = time.perf_counter()
+                started = _clocks()
                 timed()
         except es.StorageError as error:
             refusal = str(error)
-        return time.perf_counter() - started, refusal
+        seconds, cpu_seconds = (end - start for start, end in zip(started, _clocks(), strict=True))
+        return Outcome(seconds, cpu_seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, refusal)
 
 
 def attempt(name, size=None):
-    """The seconds that it took, and the message if it was refused."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(_attempt, name, size).result()
 
 
-def main():
+def fault_of(name, under, over):
+    if under.refusal:
+        return f"what is under the limit was refused. {under.refusal}"
+    if not over.refusal:
+        return "what is over the limit was not refused."
+    return "the refusal came late." if over.cpu_seconds > REFUSAL_SECONDS and name not in work_limits.TIMED else None
+
+
+def main(*words):
+    def is_chosen(name):
+        return not words or any(word in name for word in words)
+
     failed = False
-    for name, (_, under, over) in (QUICK | SLOW).items():
-        (seconds, wrongly), (refusal_seconds, refusal) = attempt(name, under), attempt(name, over)
-        failed |= (bad := bool(wrongly or not refusal or refusal_seconds > REFUSAL_SECONDS))
-        print(
-            f"{name}: under in {seconds:.2f} s, over refused in {refusal_seconds:.2f} s",
-            *[("WRONG", wrongly)] * bad,
-            flush=True,
-        )
-    for name in TENFOLD:
-        seconds, refusal = attempt(name)
-        failed |= bool(refusal)
-        print(f"{name}: {refusal or f'{seconds:.2f} s'}", flush=True)
+    for name in filter(is_chosen, limits := QUICK | SLOW):
+        try:
+            under, over = (attempt(name, size) for size in limits[name][1:])
+            print(f"{name}: under in {under}, over in {over}\n    {over.refusal}", flush=True)
+            fault = fault_of(name, under, over)
+        except Exception as error:  # noqa: BLE001 - such as running out of memory. The other cases still run.
+            fault = f"{error!r:.300}"
+        if fault:
+            print(f"WRONG: {name}: {fault}", flush=True)
+            failed = True
+    for name in filter(is_chosen, TENFOLD):
+        outcome = attempt(name)
+        failed |= bool(outcome.refusal)
+        print(f"{name}: {outcome.refusal or outcome}", flush=True)
     return failed
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(*sys.argv[1:]))
