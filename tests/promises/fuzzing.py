@@ -1,6 +1,6 @@
-"""What we parse ourselves, fed any bytes. Only `StorageError` may come out.
+"""What we parse in a home or in a call, fed any bytes. Only `StorageError` may come out.
 
-python -m tests.promises.fuzzing TARGET [SECONDS]    # with atheris; the tests run a seeded sample
+`fuzz.py` runs these with atheris, and the tests run a seeded sample.
 """
 
 import contextlib
@@ -8,20 +8,12 @@ import functools
 import hashlib
 import json
 import shutil
-import sys
-import tempfile
-from pathlib import Path
-
-if __name__ == "__main__":
-    import atheris
-
-    with atheris.instrument_imports(include=["echo_storage"]):
-        import echo_storage.sweeper
-        import echo_storage.tools
 
 import echo_storage as es
 from echo_storage.artifacts.journal import checksum
 from echo_storage.checkpoints import trees
+from tests.promises import parsers
+from tests.promises.stored_files import PATTERNS, StoredFiles
 from tests.support import plant, router
 
 
@@ -128,10 +120,18 @@ class Targets:
 
     def _tools(self):
         stores = {"files": self._files, "spill": es.SpillStore(self._layout), "artifacts": self._artifacts}
-        return es.Toolbox("other chat", **stores, max_result_bytes=1000)
+        return es.Toolbox("other chat", **stores, include="all", max_result_bytes=1000)
 
 
-NAMES = ("paths", "attachments", "arguments", "manifests", "packs", "journals")
+HOME_NAMES = ("paths", "attachments", "arguments", "manifests", "packs", "journals")
+NAMES = (*parsers.PARSERS, *PATTERNS, *HOME_NAMES)
+
+
+def target_and_seeds(name, scratch):
+    if name in parsers.PARSERS:
+        return parsers.PARSERS[name], parsers.seeds()[name]
+    targets = Targets(scratch) if name in HOME_NAMES else StoredFiles(scratch)
+    return getattr(targets, name), targets.seeds[name]
 
 
 def _try(value, *calls):
@@ -148,12 +148,3 @@ def _holding(path, data):
         yield
     finally:
         path.write_bytes(sound)
-
-
-if __name__ == "__main__":
-    name, seconds = sys.argv[1], sys.argv[2] if sys.argv[2:] else 180
-    targets = Targets(scratch := Path(tempfile.mkdtemp()))
-    plant(scratch / "corpus", {str(index): seed for index, seed in enumerate(targets.seeds[name])})
-    flags = [f"-max_total_time={seconds}", "-timeout=20", f"-artifact_prefix={scratch}/", str(scratch / "corpus")]
-    atheris.Setup([sys.argv[0], *flags], getattr(targets, name))
-    atheris.Fuzz()

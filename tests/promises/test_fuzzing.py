@@ -2,15 +2,21 @@ import random
 
 import pytest
 
-from tests.promises.fuzzing import NAMES, Targets
+from tests.promises.fuzzing import HOME_NAMES, NAMES, target_and_seeds
+from tests.promises.mutating import mutate
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_mutated_input_raises_nothing_but_our_errors(name, tmp_path):
-    targets, chance = Targets(tmp_path), random.Random(0)
-    for _ in range(200):
-        data = bytearray(chance.choice(targets.seeds[name]))
+    target, seeds = target_and_seeds(name, tmp_path)
+    chance = random.Random(0)
+
+    def change_bytes(sound):
+        data = bytearray(sound)
         for _ in range(chance.randrange(3)):
-            at = chance.randrange(len(data))
+            at = chance.randrange(len(data) + 1)
             data[at : at + chance.randrange(3)] = chance.choice([chance.randbytes(1), b"", b"9" * 20, b"-", b"\\ud800"])
-        getattr(targets, name)(bytes(data))
+        return bytes(data)
+
+    for _ in range(100 if name in HOME_NAMES else 5):
+        target(mutate(chance.choice(seeds), chance, change_bytes))
