@@ -12,7 +12,7 @@ from echo_storage.volume import Entry, Volume
 
 PACK_BYTES = 16 * MB  # A pack is built in memory, and rewritten whole when some of it is dropped.
 MAX_OBJECT_BYTES = 1024 * MB
-_LOOKUPS_BEFORE_TABLE = 100  # After so many, building a table is cheaper than searching the indexes.
+_LOOKUPS_BEFORE_TABLE = 300  # After so many, building a table is cheaper than searching the indexes.
 _MAX_OPEN_PACKS = 32
 
 # A pack's name, an offset and a length. A plain tuple, since the table has one for every object stored.
@@ -53,6 +53,7 @@ class Objects:
         self._uncommitted: list[str] = []
         self._lookups = 0
         self._table: dict[bytes, _Place] | None = None
+        self._prefixes: dict[str, set[int]] = {}  # By pack, while there is no table.
         self._streams: dict[str, IO[bytes]] = {}
         self._read_indexes()
 
@@ -156,14 +157,22 @@ class Objects:
         self._lookups += 1
         sound = [name for name in self.indexes if name not in self.damaged]
         if self._lookups < _LOOKUPS_BEFORE_TABLE:
-            for name in sound:
-                if span := packs.find(self.indexes[name], digest):
-                    return name, span.offset, span.length
-            return None
+            return self._search(sound, digest)
+        self._prefixes = {}
         self._table = {}
         for name in sound:
             self._table.update(self._places_in(name))
         return self._table.get(digest)
+
+    def _search(self, names: list[str], digest: bytes) -> _Place | None:
+        """An index is not sorted, so it is gone through only if one of its digests starts like this one."""
+        prefix = packs.prefix_of(digest)
+        for name in names:
+            if name not in self._prefixes:
+                self._prefixes[name] = set(packs.prefixes(self.indexes[name]))
+            if prefix in self._prefixes[name] and (span := packs.find(self.indexes[name], digest)):
+                return name, span.offset, span.length
+        return None
 
     def _places_in(self, name: str) -> dict[bytes, _Place]:
         return {digest: (name, offset, length) for digest, offset, length in packs.entries(self.indexes[name])}

@@ -2,6 +2,7 @@
 
 import hashlib
 import struct
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ _FOOTER = struct.Struct("<IH8s")  # How many objects, the version, the magic.
 _MAGIC = b"ECHOPACK"
 _VERSION = 1
 _CHECKSUM_BYTES = 32
+_PREFIX_BYTES = 8
 _TAIL_BYTES = 4096  # Enough for the footer and a small index, so that most packs take one read.
 OVERHEAD = _FOOTER.size + _CHECKSUM_BYTES
 
@@ -59,6 +61,16 @@ def read_index(volume: Volume, pack: Entry) -> bytes:
 def entries(index: bytes) -> Iterator[tuple[bytes, int, int]]:
     """Each object's digest, offset and length. Plain tuples, since a prune goes through every object stored."""
     return INDEX_ENTRY.iter_unpack(index)
+
+
+def prefixes(index: bytes) -> list[int]:
+    """The `prefix_of` each digest. A view takes them all at once, far faster than `entries`."""
+    words = memoryview(index).cast("Q")
+    return words[:: INDEX_ENTRY.size // _PREFIX_BYTES].tolist()
+
+
+def prefix_of(digest: bytes) -> int:
+    return int.from_bytes(digest[:_PREFIX_BYTES], sys.byteorder)
 
 
 def find(index: bytes, digest: bytes) -> Span | None:
