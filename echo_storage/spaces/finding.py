@@ -267,7 +267,7 @@ class _FileSearcher:
         is_whole = len(head) < BLOCK
         needs_no_decoding = is_whole and self._encoding is None and is_plain(head) and head.find(b"\r") < 0
         is_rendered = self._rendered and source_format_of(head, extension(node.name)) is not None
-        if needs_no_decoding and not is_rendered and not self._search(head, 0, len(head)):
+        if needs_no_decoding and not is_rendered and not self._search(head):
             return None
         return io.BytesIO(head) if is_whole else node.open()
 

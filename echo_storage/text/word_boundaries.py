@@ -6,6 +6,7 @@ is searched again by a pattern that asks for a mark at each `\\b`, and passes ov
 
 import functools
 import re
+import sys
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -29,7 +30,10 @@ class Found(Protocol):
     def start(self) -> int: ...
 
 
-Search = Callable[[bytes, int, int], Found | None]
+class Search(Protocol):
+    """The first match between two indexes, or else in all of the data."""
+
+    def __call__(self, data: bytes, position: int = ..., end: int = ..., /) -> Found | None: ...
 
 
 class _Hit(NamedTuple):
@@ -55,7 +59,8 @@ def search_with_marks(expression: str, in_ascii: Search, compiled: Callable[[str
     without_boundaries = compiled("".join("(?:)" if part[0] == r"\b" else part[0] for part in parts))
     with_marks = compiled("".join(map(_over_marks, parts)))
 
-    def search(data: bytes, position: int, end: int) -> Found | None:
+    def search(data: bytes, position: int = 0, end: int = sys.maxsize) -> Found | None:
+        end = min(end, len(data))
         while position <= end and (candidate := without_boundaries(data, position, end)):
             line_start = data.rfind(b"\n", 0, candidate.start()) + 1
             line_end = data.find(b"\n", candidate.start(), end)
