@@ -49,7 +49,6 @@ plugins:
             extensions: [docs/hooks/signatures.py]
             docstring_section_style: list
             docstring_options: {returns_multiple_items: false, returns_named_value: false}
-            inherited_members: true
             line_length: 80
             separate_signature: true
             show_bases: false # Most are internal.

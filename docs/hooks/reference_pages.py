@@ -5,12 +5,16 @@ if an entry is missing.
 """
 
 import json
+import logging
 import re
+from typing import Any
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
 import echo_storage
+
+log = logging.getLogger("mkdocs.hooks")
 
 ROW = re.compile(r"(?m)^\| `(?P<name>[\w.]+)(?P<called>\(\))?` \|(?P<rest>.*)$")
 FIELD = re.compile(r"`(\w+)`")
@@ -30,12 +34,19 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
     index.content_string = ROW.sub(linked, index.content_string)
 
 
+def on_page_content(html: str, **_: Any) -> None:
+    for name in re.findall(r'id="(echo_storage[\w.]*\._\w+)"', html):
+        log.warning("The reference shows %s, which is internal.", name)
+
+
 def entry(row: re.Match[str]) -> str:
     owner = getattr(echo_storage, row["name"], None)
     # Plain fields are described in the class's own docstring, so they get no entry.
     properties = [name for name in FIELD.findall(row["rest"]) if isinstance(getattr(owner, name, None), property)]
+    members = properties + METHOD.findall(row["rest"])
     options = {
-        "members": properties + METHOD.findall(row["rest"]) or False,
+        "members": members or False,
+        "inherited_members": bool(members),  # Without a list to choose from, this would show them all.
         "merge_init_into_class": bool(row["called"]),  # A result's constructor is not public.
         "show_bases": row["name"].endswith("Error"),
     }
