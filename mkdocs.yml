@@ -77,6 +77,7 @@ nav:
           - configuration.md
           - frameworks.md
           - testing.md
+          - upgrading.md
       - Files:
           - spaces.md
           - history.md
