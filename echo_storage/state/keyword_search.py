@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from echo_storage.state.lru import LruCache
 from echo_storage.state.vectors import Neighbour, TextsByHash
-from echo_storage.text.keywords import Corpus, KeywordTable, keyword_scores, leaders, text_id, total_length
+from echo_storage.text.keywords import Corpus, KeywordTable, Postings, keyword_scores, leaders, text_id, total_length
 
 
 class _Index:
@@ -26,7 +26,7 @@ class _Index:
     def corpus(self) -> Corpus:
         return Corpus(len(self.hashes), self._length, {}, self._postings)
 
-    def _postings(self, term: str) -> Mapping[int, int]:
+    def _postings(self, term: str) -> Postings:
         with self._lock:
             return self._table.postings(term)
 

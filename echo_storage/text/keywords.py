@@ -4,13 +4,14 @@ FTS5 keeps the postings, but the scores are worked out here. Its own go by all t
 exactly the texts that are searched, however they are spread over tables.
 """
 
+import bisect
 import collections
 import functools
 import heapq
 import json
 import math
 import sqlite3
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from echo_storage.text.terms import TOKENIZER, is_question, last_spelling, left_over, query_terms, searchable
@@ -25,8 +26,34 @@ _SATURATION = 1.2
 _LENGTH_WEIGHT = 0.75
 
 Scores = dict[int, float]  # By a text's id.
-Postings = Mapping[int, int]  # How often a term is in each text that has it.
 _Lengths = Callable[[Iterable[int]], Iterable[int]]
+
+
+class Postings:
+    """Where a term is: the id of a text for each time that it occurs there, sorted."""
+
+    def __init__(self, ids: list[int]) -> None:
+        self.ids = ids
+        self.by_file: dict[int, int] = {}
+        start = 0
+        while start < len(ids):  # A file's ids lie together, so they are counted without a look at each.
+            file = ids[start] >> FILE_SHIFT
+            end = bisect.bisect_left(ids, (file + 1) << FILE_SHIFT, start)
+            self.by_file[file] = end - start
+            start = end
+
+    def by_text(self) -> Mapping[int, int]:
+        return collections.Counter(self.ids)
+
+    def in_files(self, files: Collection[int]) -> "Postings":
+        kept = [file for file in self.by_file if file in files]
+        if len(kept) == len(self.by_file):
+            return self
+        ids = []
+        for file in kept:
+            start = bisect.bisect_left(self.ids, file << FILE_SHIFT)
+            ids += self.ids[start : start + self.by_file[file]]
+        return Postings(ids)
 
 
 class Corpus(NamedTuple):
@@ -71,31 +98,54 @@ class KeywordTable:
         # One array crosses into Python several times as fast as its rows would.
         select = "SELECT json_group_array(doc) FROM occurrences WHERE term >= ? AND term <= ?"
         [(ids,)] = self._connection.execute(select, (term, last_spelling(term)))
-        return collections.Counter(json.loads(ids))
+        return Postings(sorted(json.loads(ids)))
 
 
-def keyword_scores(query: str, corpora: Sequence[Corpus]) -> list[Scores]:
+class _Bm25:
+    """The formula for one query, over `count` texts or files. `holders` says how many of them have each term."""
+
+    def __init__(self, holders: list[int], count: int, total_length: int) -> None:
+        rarities = [_rarity(each, count) for each in holders]
+        most = sum(rarities)
+        self.weights = [rarity / most for rarity in rarities]  # What a term adds to a score is less than its weight.
+        self._slope = _SATURATION * _LENGTH_WEIGHT * count / total_length
+
+    def scores(self, terms: Iterable[Mapping[int, int]], lengths_of: _Lengths) -> Scores:
+        """`terms` says how often each is in each text or file."""
+        base = _SATURATION * (1 - _LENGTH_WEIGHT)
+        slope = self._slope
+        found: Scores = {}
+        for weight, counts in zip(self.weights, terms, strict=True):
+            # This runs for each file that has a term, so it calls no function of ours.
+            for (each, times), length in zip(counts.items(), lengths_of(counts), strict=True):
+                found[each] = found.get(each, 0.0) + weight * times / (times + base + slope * length)
+        return found
+
+
+def keyword_scores(query: str, corpora: Sequence[Corpus], *, limit: int | None = None) -> list[Scores]:
     """For each corpus, the texts that share a term with the query. A score is a share of the most that one could be.
 
     Where texts are parts of files, half of it is the whole file's: a passage seldom repeats what its file is about.
+    With a `limit`, texts that are not among the `leaders` of their corpus may be left out.
     """
     text_count = sum(corpus.text_count for corpus in corpora)
     if not text_count:
         return [{} for _ in corpora]
     length = sum(corpus.total_length for corpus in corpora)
     terms = _look_up(query, corpora)
-    of_texts = _bm25(terms, [_text_lengths] * len(corpora), text_count, length)
+    by_corpus = [[term[number] for term in terms] for number in range(len(corpora))]
+    for_texts = _Bm25([sum(len(set(each.ids)) for each in term) for term in terms], text_count, length)
     file_count = sum(len(corpus.file_lengths) for corpus in corpora)
     if not file_count:
-        return of_texts
+        return [for_texts.scores(map(Postings.by_text, postings), _text_lengths) for postings in by_corpus]
 
-    terms_by_file = [list(map(_by_file, term)) for term in terms]
-    lengths = [functools.partial(map, corpus.file_lengths.__getitem__) for corpus in corpora]
-    of_files = _bm25(terms_by_file, lengths, file_count, length)
-    return [
-        {each: (score + files[each >> FILE_SHIFT]) / 2 for each, score in texts.items()}
-        for texts, files in zip(of_texts, of_files, strict=True)
-    ]
+    for_files = _Bm25([sum(len(each.by_file) for each in term) for term in terms], file_count, length)
+    scores = []
+    for corpus, postings in zip(corpora, by_corpus, strict=True):
+        lengths = functools.partial(map, corpus.file_lengths.__getitem__)
+        of_files = for_files.scores((each.by_file for each in postings), lengths)
+        scores.append(_passage_scores(postings, for_texts, of_files, limit))
+    return scores
 
 
 def leaders(scores: Scores, limit: int) -> Scores:
@@ -109,38 +159,31 @@ def leaders(scores: Scores, limit: int) -> Scores:
 def _look_up(query: str, corpora: Sequence[Corpus]) -> list[list[Postings]]:
     """For each term, its postings in each corpus."""
     postings = {term: [corpus.postings(term) for corpus in corpora] for term in query_terms(query)}
-    found = [term for term in postings if any(postings[term])]
+    found = [term for term in postings if any(each.ids for each in postings[term])]
     if found or is_question(query):  # A name that is nowhere is not to find whatever shares a character with it.
         for character in left_over(postings, found):
             postings[character] = [corpus.postings(character) for corpus in corpora]
     return list(postings.values())
 
 
-def _bm25(terms: list[list[Postings]], lengths: Sequence[_Lengths], count: int, total: int) -> list[Scores]:
-    base = _SATURATION * (1 - _LENGTH_WEIGHT)
-    slope = _SATURATION * _LENGTH_WEIGHT * count / total
-    rarities = [_rarity(sum(map(len, term)), count) for term in terms]
-    most = sum(rarities)
-    scores: list[Scores] = [{} for _ in lengths]
-    for rarity, term in zip(rarities, terms, strict=True):
-        weight = rarity / most
-        for found, postings, lengths_of in zip(scores, term, lengths, strict=True):
-            # Most of a search's time is spent in this loop, so it calls no function of ours.
-            for (each, times), length in zip(postings.items(), lengths_of(postings), strict=True):
-                found[each] = found.get(each, 0.0) + weight * times / (times + base + slope * length)
-    return scores
+def _passage_scores(postings: list[Postings], formula: _Bm25, of_files: Scores, limit: int | None) -> Scores:
+    def in_files(files: Collection[int]) -> Scores:
+        of_texts = formula.scores((each.in_files(files).by_text() for each in postings), _text_lengths)
+        return {each: (score + of_files[each >> FILE_SHIFT]) / 2 for each, score in of_texts.items()}
+
+    if limit is None or len(of_files) <= limit:
+        return in_files(of_files)
+    # The best files set a bar. Most others could not reach it even if one passage had the full weight of their terms.
+    bar = heapq.nlargest(limit, in_files(leaders(of_files, limit)).values())[-1]
+    ceilings = dict(of_files)
+    for weight, each in zip(formula.weights, postings, strict=True):
+        for file in each.by_file:
+            ceilings[file] += weight
+    return in_files({file for file, ceiling in ceilings.items() if ceiling / 2 >= bar})
 
 
 def _text_lengths(ids: Iterable[int]) -> list[int]:
     return [each & _MAX_LENGTH for each in ids]
-
-
-def _by_file(postings: Postings) -> Postings:
-    totals: dict[int, int] = {}
-    for each, times in postings.items():
-        file = each >> FILE_SHIFT
-        totals[file] = totals.get(file, 0) + times
-    return totals
 
 
 def _rarity(holders: int, count: int) -> float:

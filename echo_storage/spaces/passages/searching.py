@@ -67,7 +67,9 @@ def _with_passages(scopes: Sequence[Scope], work: Callable[[list[Passages]], _Re
 
 def _best(spaces: list[Passages], query: str, embedder: Embedder, limit: int) -> Hits:
     sources = [source for passages in spaces for source in passages.sources]
-    scores = keyword_scores(query, [source.corpus() for source in sources])
+    # Meaning can lift any passage, so then all need their keyword scores.
+    leading = None if embedder.is_available else limit
+    scores = keyword_scores(query, [source.corpus() for source in sources], limit=leading)
     if embedder.is_available and query.strip():
         scores = list(map(_fused, scores, similarities(spaces, embedder, query)))
     candidates = (

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from echo_storage.spaces.passages.cutting import CutFile, Passage
 from echo_storage.spaces.passages.database import Database
-from echo_storage.text.keywords import FILE_SHIFT, KeywordTable, text_id, total_length
+from echo_storage.text.keywords import FILE_SHIFT, KeywordTable, Postings, text_id, total_length
 
 _TABLES = (
     "CREATE TABLE files (id INTEGER PRIMARY KEY AUTOINCREMENT, key BLOB UNIQUE, version, passage_count, total_length,"
@@ -68,7 +68,7 @@ class PassageStore:
                 self._add(connection, file)
             connection.execute("UPDATE state SET token = randomblob(16)")
 
-    def postings(self, term: str) -> Mapping[int, int]:
+    def postings(self, term: str) -> Postings:
         with self._database.guarded():
             return self._keywords.postings(term)
 

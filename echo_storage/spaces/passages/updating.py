@@ -18,7 +18,7 @@ from echo_storage.spaces.passages.scope import Scope
 from echo_storage.spaces.passages.store import NewFile, PassageStore, StoredFile
 from echo_storage.spaces.space import Space
 from echo_storage.text.documents.formats import READER_VERSION
-from echo_storage.text.keywords import FILE_SHIFT, Corpus
+from echo_storage.text.keywords import FILE_SHIFT, Corpus, Postings
 
 _BATCH_PASSAGES = 4000  # Others can use the index between two batches, and an interrupted build keeps them.
 _UNKNOWN = ""  # The version of a file that may change without a sign. No index keeps such a file.
@@ -54,9 +54,8 @@ class Source(NamedTuple):
     def path_of(self, passage_id: int) -> str:
         return self.space.files.show(self.selection.keys[passage_id >> FILE_SHIFT])
 
-    def _postings(self, term: str) -> Mapping[int, int]:
-        files = self.selection.file_lengths
-        return {each: times for each, times in self.store.postings(term).items() if each >> FILE_SHIFT in files}
+    def _postings(self, term: str) -> Postings:
+        return self.store.postings(term).in_files(self.selection.file_lengths)
 
 
 class _Comparison(NamedTuple):
