@@ -14,7 +14,7 @@ _STEPS = (2, 3, 4)  # The widths that one level of indentation may have.
 _SAMPLE_CHARS = 100_000
 
 FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
-_LOOK_ALIKES = {
+LOOK_ALIKES = {
     "'": "‘’‚‛",
     '"': "“”„‟",
     " ": "\u00a0\u2002\u2003\u2007\u2009\u202f\u3000",
@@ -24,9 +24,9 @@ _LOOK_ALIKES = {
 }
 # One character for one, so that an index means the same before and after.
 _PLAIN = {wide: narrow for narrow, wide in FULL_WIDTH.items()} | {
-    ord(look_alike): ord(char) for char, look_alikes in _LOOK_ALIKES.items() for look_alike in look_alikes
+    ord(look_alike): ord(char) for char, look_alikes in LOOK_ALIKES.items() for look_alike in look_alikes
 }
-_ANY_BLANK = BLANKS + _LOOK_ALIKES[" "]
+_ANY_BLANK = BLANKS + LOOK_ALIKES[" "]
 _WORD_OR_CHARACTER = re.compile(r"[A-Za-z0-9]+|.", re.DOTALL)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from echo_storage.errors import NotFoundError, StorageError, listed, quoted
 from echo_storage.spaces import SpaceRouter
 from echo_storage.text.clipping import one_line, shorten
 from echo_storage.text.patterns import compile_pattern
-from echo_storage.text.restyling import FULL_WIDTH, plain
+from echo_storage.text.restyling import FULL_WIDTH, LOOK_ALIKES, plain
 
 _PATHS_NAMED = 5
 _PATTERN_BYTES = 200
@@ -94,11 +95,12 @@ def _variants(pattern: str, *, literal: bool) -> Iterator[_Variant]:
         yield _Variant(pattern, "literal=false")
     if has_syntax and not literal:
         yield _Variant(_escaped(pattern), "literal=true")
-    if not pattern.isascii() and (literal or not has_syntax):
-        any_width = "".join(map(_in_either_width, plain(pattern)))
-        if any_width != pattern:
+    if literal or not has_syntax:
+        composed = plain(unicodedata.normalize("NFC", pattern))
+        any_form = "".join(_in_any_form(char, full_width=not pattern.isascii()) for char in composed)
+        if any_form != _escaped(pattern):
             unless_literal = " and literal=false" if literal else ""
-            yield _Variant(any_width, f'pattern="{any_width}"{unless_literal} (full-width forms)')
+            yield _Variant(any_form, f'pattern="{any_form}"{unless_literal} (characters that look alike)')
 
 
 def _wider_globs(pattern: str) -> Iterator[str]:
@@ -128,9 +130,18 @@ def _in_either_case(found: re.Match[str]) -> str:
     return f"[{lower}{upper}]" if lower != upper and len(lower + upper) == 2 else text
 
 
-def _in_either_width(char: str) -> str:
-    wide = char.translate(FULL_WIDTH)
-    return char if wide == char else f"[{re.escape(char)}{wide}]"
+def _in_any_form(char: str, *, full_width: bool) -> str:
+    """An expression for a character and all that look like it. What cannot be seen is spelled out, to be copied."""
+    if char == " ":
+        return r"\s"
+    letter, *accents = list(unicodedata.normalize("NFD", char))
+    if accents and all(map(unicodedata.combining, accents)):
+        spelled_out = "".join(rf"\x{{{ord(accent):x}}}" for accent in accents)
+        return f"({char}|{_escaped(letter)}{spelled_out})"
+    others = LOOK_ALIKES.get(char, "")
+    if full_width and ord(char) in FULL_WIDTH:
+        others += char.translate(FULL_WIDTH)
+    return f"[{re.escape(char)}{others}]" if others else _escaped(char)
 
 
 def _escaped(text: str) -> str:

@@ -28,6 +28,24 @@ def test_no_match_says_what_would_match(model, disk, arguments, advice):
     assert "/Workspace/a:2" in text
 
 
+@pytest.mark.parametrize(
+    ("typed", "stored"),
+    [
+        ("12 euros", "12\u00a0euros"),
+        ("Don't book", "Don’t book"),
+        ("Don’t book", "Don't book"),
+        ("9-5 (UTC)", "9–5\u00a0(UTC)"),
+        ("café", "cafe\u0301"),
+        ("cafe\u0301", "café"),
+    ],
+)
+def test_no_match_gives_a_pattern_that_finds_text_which_only_looks_the_same(model, disk, typed, stored):
+    disk.write("a", f"first\n{stored}\n")
+    text = model.does("grep", pattern=typed, literal=True)
+    advised = re.fullmatch(r'No matches\. With pattern="(.*)" and literal=false .* at /Workspace/a:2\.', text)[1]
+    assert model.does("grep", pattern=advised) == f"/Workspace/a:2:{stored}"
+
+
 def test_a_glob_that_selects_nothing_names_what_nearly_matches(model, disk):
     disk.write("docs/old/R.PDF", "x")
     disk.write("docs/old/a.md", "x")
