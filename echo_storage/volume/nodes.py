@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
     from echo_storage.volume.local import LocalVolume
 
+# A read allocates all that it asks for. From 128 KB on, malloc may go to the kernel each time, which doubles a grep.
+_FIRST_READ = 1 << 16
+
 
 def entry_of(key: str, status: os.stat_result) -> Entry:
     kind = kind_of(status)
@@ -85,7 +88,9 @@ class LocalNode(OpenFile):
         try:  # Not `Translated`: a search comes here once for every file.
             fd = self.folder.open_file(self.name)
             try:
-                data = os.read(fd, size)
+                data = os.read(fd, min(size, _FIRST_READ))
+                if len(data) == _FIRST_READ < size:
+                    data += os.read(fd, size - _FIRST_READ)
             finally:
                 shows_format = size >= len(descriptors.SQLITE_MAGIC)
                 descriptors.release(fd, self.name, data if shows_format else None)

@@ -278,3 +278,13 @@ def test_a_file_is_deleted_where_there_is_no_room_for_another_name(make, monkeyp
     monkeypatch.setattr(os, "replace", fail_with(errno.ENOSPC))
     make().erase("d")
     assert make().list() == []
+
+
+@pytest.mark.parametrize("length", [0, (1 << 16) - 1, 1 << 16, (1 << 16) + 1, 300_000])
+def test_the_head_of_a_file_is_whole_on_either_side_of_the_first_read(make, length):
+    volume = make()
+    data = (bytes(range(251)) * 1200)[:length]
+    volume.put("file", data)
+    for node in volume.walk():
+        for size in (1 << 16, (1 << 16) + 1, 1 << 18):
+            assert node.head(size) == data[:size]
