@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import io
-import os
 import posixpath
 import stat
 import time
@@ -21,6 +20,7 @@ from echo_storage.volume import LocalVolume, Node, Volume, blocks, join
 from echo_storage.volume.failures import Translated
 from echo_storage.volume.nodes import LocalNode
 from echo_storage.volume.streams import sha256_of
+from echo_storage.volume.system import native
 
 GONE = (NotFoundError, NotAFolderError, IsAFolderError)  # What a reader meets where a file was a moment ago.
 _PLAIN_MODE = 0o600
@@ -184,7 +184,7 @@ class Mirror:
         entry = self.volume.put(path, hashed(), mode=mode)
         if modified is not None:  # Sweeps go by it, and so do people.
             with Translated(self.volume, path):
-                os.utime(self.volume.address(path), (time.time(), modified))
+                native.utime(self.volume.address(path), (time.time(), modified))
             entry = self.volume.stat(path) or entry
         self._written.add(path)
         self._add(path, Copied(signature, digest.hexdigest(), mode, entry.size, entry.modified))

@@ -15,6 +15,7 @@ from echo_storage.errors import AccessDeniedError, BusyError, ConflictError, Inv
 from echo_storage.progress import Advance, unseen
 from echo_storage.volume import Guard, LocalVolume, OpenFile
 from echo_storage.volume.descriptors import SIDE_FILES
+from echo_storage.volume.failures import is_held_open
 
 CHANGED = "has changed since the undo checkpoint was taken"
 _OWNER_MAY_ALL = 0o700
@@ -76,7 +77,7 @@ class Applier:
             elif step.old:
                 self._remove(step.key, step.old)
         except BusyError as error:
-            if has_begun and step.rewinds_database:
+            if is_held_open(error) or (has_begun and step.rewinds_database):
                 return str(error)
             raise
         except ConflictError:

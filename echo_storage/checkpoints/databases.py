@@ -19,6 +19,7 @@ from echo_storage.sqlite_errors import translated
 from echo_storage.sqlite_owners import owner_of
 from echo_storage.volume import LocalVolume, blocks
 from echo_storage.volume.descriptors import SIDE_FILES
+from echo_storage.volume.system import DELETES_OPEN_DATABASES, database_uri
 
 WAIT_SECONDS = 5.0
 _BRIEF_WAIT_SECONDS = 1.0  # For a lock that an idle connection is enough to withhold.
@@ -78,6 +79,8 @@ class Databases:
             _refuse_echo_agents(live)
             _exclude_others(live)
             self._save_last(live, volume.mode(key), save_last)
+            if not DELETES_OPEN_DATABASES:
+                live.close()  # Then the system itself refuses if another has opened it.
             volume.erase(key)
             for suffix in SIDE_FILES:
                 if volume.has_file(key + suffix):  # A folder of that name is someone's own.
@@ -122,7 +125,7 @@ class Databases:
         with self._scratch_file(b"") as name:
             path = self._scratch.host_path(name)
             image.executescript(f"PRAGMA journal_mode=OFF; PRAGMA page_size={page_size}")
-            image.execute("VACUUM INTO ?", (path.as_uri(),))  # A plain VACUUM would renumber row ids.
+            image.execute("VACUUM INTO ?", (database_uri(path),))  # A plain VACUUM would renumber row ids.
             with _connect(path) as resized:
                 yield resized
 
@@ -203,7 +206,7 @@ def _connect(
     path: Path, options: str = "mode=rw", *, wait: float | None = None
 ) -> contextlib.closing[sqlite3.Connection]:
     timeout = WAIT_SECONDS if wait is None else wait
-    connection = sqlite3.connect(f"{path.as_uri()}?{options}", uri=True, timeout=timeout, isolation_level=None)
+    connection = sqlite3.connect(f"{database_uri(path)}?{options}", uri=True, timeout=timeout, isolation_level=None)
     connection.text_factory = lambda data: data.decode(errors="surrogateescape")
     return contextlib.closing(connection)
 

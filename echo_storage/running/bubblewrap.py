@@ -23,7 +23,12 @@ class Bubblewrap(NamedTuple):
 
 
 def find_bubblewrap() -> Bubblewrap:
-    program = shutil.which("bwrap") if sys.platform == "linux" else None
+    if sys.platform != "linux":
+        raise ConfigError(
+            "The sandbox needs Linux, since it is built on bubblewrap. Run the host in WSL 2 or a Linux container, "
+            "or use `files.checkout()`, which gives a program real files and confines nothing."
+        )
+    program = shutil.which("bwrap")
     if program is None:
         raise ConfigError(f"bubblewrap (bwrap) was not found. {HOW_TO_GET}")
     return _examined(program)

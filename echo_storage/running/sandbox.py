@@ -26,7 +26,7 @@ class Sandbox:
         env: Variables to set for each command. None of the host's are passed on.
 
     Raises:
-        ConfigError: An argument cannot work, or bubblewrap 0.8 or later is not installed.
+        ConfigError: An argument cannot work, the system is not Linux, or bubblewrap 0.8 or later is not installed.
     """
 
     def __init__(

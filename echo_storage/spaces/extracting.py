@@ -16,9 +16,11 @@ from echo_storage.spaces.routing import Place
 from echo_storage.spaces.sets.offering import Offer
 from echo_storage.spaces.states import FOLDER, State
 from echo_storage.text.archives import Entry, content_of, list_archive
+from echo_storage.text.file_names import safe_name
 from echo_storage.units import MB, human_size
 from echo_storage.volume import join
 from echo_storage.volume.streams import spooled
+from echo_storage.volume.system import allowed_name
 
 MAX_ENTRIES = 10_000
 MAX_MB = 512  # Or `spaces.max_file_mb`, if that is more.
@@ -104,8 +106,8 @@ def _plan(entries: Sequence[Entry], name: str, target: Place) -> tuple[dict[str,
     """The files by their keys, in the archive's order, and the keys of all folders."""
     files: dict[str, Entry] = {}
     folders = {target.key}
-    for entry in entries:
-        key = _key_of(entry, name, target)
+    keys = _storable([_key_of(entry, name, target) for entry in entries], entries, target)
+    for entry, key in zip(entries, keys, strict=True):
         if key in files:
             raise _twice(name, entry)
         if not entry.is_folder:
@@ -130,6 +132,22 @@ def _key_of(entry: Entry, name: str, target: Place) -> str:
     except InvalidPathError as error:
         raise InvalidPathError(f"{name} was not extracted, since it holds a bad name. {error}") from None
     return key
+
+
+def _storable(keys: list[str], entries: Sequence[Entry], target: Place) -> Iterator[str]:
+    """The keys, with the nearest name for any that this system forbids. A file gets a number if that is taken."""
+    taken = {key.casefold() for key in keys}
+    for key, entry in zip(keys, entries, strict=True):
+        inner = key.removeprefix(target.key).split("/")
+        allowed = join(target.key, *map(allowed_name, filter(None, inner)))
+        if allowed != key and not entry.is_folder:
+            folder, file_name = posixpath.split(allowed)
+            number = 1
+            while allowed.casefold() in taken:
+                number += 1
+                allowed = join(folder, safe_name(file_name, number))
+            taken.add(allowed.casefold())
+        yield allowed
 
 
 def _check_room(files: Mapping[str, Entry], target: Place) -> None:

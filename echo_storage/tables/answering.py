@@ -57,20 +57,20 @@ def answer_query(
     catalog = Catalog([source.path for source in request.sources], [file.entries for file in files], request.sheet)
     sql = request.sql or _FIRST_ROWS
     names: list[str] = []
+    readable = []
     try:
         names = tables_read_by(database, sql, catalog.tables)
-        readable = []
         for name in names:
             table = catalog.tables[name]
             parquet = stack.enter_context(files[table.source].parquet(table.position))
+            readable.append(parquet)
             columns = ", ".join(map(identifier, table.entry.types))
             database.execute(
                 f"CREATE VIEW {identifier(table.name)} ({columns}) AS FROM read_parquet({file_of(parquet)})"
             )
-            readable.append(parquet)
         lock(database, readable)
         answer = select(database, sql, request)
     except (duckdb.Error, MemoryError, RecursionError, OverflowError) as error:
-        raise explain(error, sql, request, catalog, names) from None
+        raise explain(error, sql, request, catalog, names, readable) from None
     description = [] if request.sql else catalog.describe()
     return answer._replace(notes=warnings_first([*description, *catalog.notes(names, sql)]))

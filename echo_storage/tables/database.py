@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import IO, TYPE_CHECKING
 
+from echo_storage.volume.system import path_of
+
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
@@ -33,8 +35,8 @@ def lock(database: "DuckDBPyConnection", readable: Iterable[IO[bytes]]) -> None:
 
 
 def file_of(stream: IO[bytes]) -> str:
-    """SQL's name for an open file. Ours have no other, so a process that is killed leaves nothing behind."""
-    return f"'/dev/fd/{stream.fileno()}'"
+    """SQL's name for a temporary file. Ours last only while they are open, so a kill leaves nothing behind."""
+    return literal(path_of(stream))
 
 
 def literal(text: str) -> str:

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import IO, Any
 
 import duckdb
 
@@ -11,6 +11,7 @@ from echo_storage.errors import InvalidArgumentError, LimitError, StorageError
 from echo_storage.tables.catalog import Catalog
 from echo_storage.tables.protocol import Answer, Request
 from echo_storage.units import MB, human_size
+from echo_storage.volume.system import path_of
 
 MAX_RESULT_BYTES = 256 * MB
 
@@ -20,7 +21,6 @@ _LONGEST_CAUSE = 600
 _CANDIDATES = re.compile(
     r"\s*Candidate functions:.*|\nDid you mean \"(?:pg_|sqlite_|duckdb_|information_).*", re.DOTALL
 )
-_OPEN_FILE = re.compile(r"/dev/fd/\d+")
 
 
 def select(database: duckdb.DuckDBPyConnection, sql: str, request: Request) -> Answer:
@@ -35,8 +35,10 @@ def select(database: duckdb.DuckDBPyConnection, sql: str, request: Request) -> A
     return Answer(columns, rows[: request.limit], truncated=len(rows) > request.limit)
 
 
-def explain(error: Exception, sql: str, request: Request, catalog: Catalog, names: Sequence[str]) -> StorageError:
-    """The error for the caller. `names` are the tables that the SQL reads."""
+def explain(
+    error: Exception, sql: str, request: Request, catalog: Catalog, names: Sequence[str], files: Sequence[IO[bytes]]
+) -> StorageError:
+    """The error for the caller. `names` are the tables that the SQL reads, and `files` hold them."""
     if isinstance(error, duckdb.InterruptException):
         return LimitError(
             f"The query was stopped at its time limit of {request.seconds:g} s. Check that each join has a "
@@ -47,7 +49,10 @@ def explain(error: Exception, sql: str, request: Request, catalog: Catalog, name
             f"The query was stopped at its memory limit of {human_size(request.memory_bytes)}. Check that each join "
             "has a condition, or select less."
         )
-    cause = _OPEN_FILE.sub("the file", _CANDIDATES.sub("", str(error))).strip()[:_LONGEST_CAUSE]
+    cause = _CANDIDATES.sub("", str(error))
+    for path in sorted(map(path_of, files), key=len, reverse=True):  # One may be the start of another.
+        cause = cause.replace(path, "the file")
+    cause = cause.strip()[:_LONGEST_CAUSE]
     lines = [f"The SQL failed: {cause}"]
     if isinstance(error, duckdb.PermissionException):
         lines = ["SQL reaches only the tables, and no file or network. To read another file too, give it in `others`."]

@@ -11,11 +11,12 @@ from typing import IO, TYPE_CHECKING
 from echo_storage.tables.bundle import Entry, write_bundle
 from echo_storage.tables.cleaning import Table, tables_of
 from echo_storage.tables.column import TEXT, Column
-from echo_storage.tables.database import file_of
+from echo_storage.tables.database import file_of, literal
 from echo_storage.tables.delimited import MAX_COLUMNS, read_delimited
 from echo_storage.tables.protocol import Source
 from echo_storage.tables.sheet import Sheet
 from echo_storage.text.documents.formats import Refusal
+from echo_storage.volume.system import open_passed, temporary_path
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -77,7 +78,7 @@ def _append_parquet(database: "DuckDBPyConnection", columns: Sequence[Column], p
     """Returns its size. The way in is CSV, since DuckDB takes Python's values only one by one, or through numpy."""
     import duckdb
 
-    with tempfile.TemporaryFile() as clean, tempfile.TemporaryFile() as parquet:
+    with tempfile.TemporaryFile() as clean, temporary_path() as parquet_path:
         # The last field keeps a row of nulls from being an empty line.
         lines = map(",".join, zip(*map(_fields, columns), repeat("\n"), strict=False))
         line_bytes = _DEFAULT_LINE_BYTES
@@ -92,14 +93,15 @@ def _append_parquet(database: "DuckDBPyConnection", columns: Sequence[Column], p
                     {file_of(clean)}, columns = {{{types} padding: 'VARCHAR'}}, auto_detect = false, header = false,
                     delim = ',', quote = '"', escape = '"', new_line = '\\n', max_line_size = {line_bytes}
                 )
-            ) TO {file_of(parquet)} (FORMAT parquet, USE_TMP_FILE false)"""
+            ) TO {literal(parquet_path)} (FORMAT parquet, USE_TMP_FILE false)"""
         try:
             database.execute(statement)
         except duckdb.OutOfMemoryException:
             raise MemoryError from None
-        parquet.seek(0)
-        shutil.copyfileobj(parquet, parquets)
-        return parquet.tell()
+        with open_passed(parquet_path) as parquet:
+            parquet.seek(0)
+            shutil.copyfileobj(parquet, parquets)
+            return parquet.tell()
 
 
 def _fields(column: Column) -> Sequence[str]:

@@ -12,6 +12,7 @@ from echo_storage.sqlite_errors import translated
 from echo_storage.sqlite_owners import owner_of
 from echo_storage.state.database import Chat, Database
 from echo_storage.state.database.rows import Approval
+from echo_storage.volume.system import database_uri
 
 # The columns that hold what was said, by table.
 _CONTENT = {
@@ -86,5 +87,6 @@ def _is_ours(layout: Layout) -> bool:
             return False
     except OSError as error:
         raise BackendError(f"The disk failed on {file.name}: {error.strerror}. Try again.") from None
-    with translated(file.name), contextlib.closing(sqlite3.connect(f"{file.as_uri()}?mode=rw", uri=True)) as connection:
+    address = f"{database_uri(file)}?mode=rw"
+    with translated(file.name), contextlib.closing(sqlite3.connect(address, uri=True)) as connection:
         return owner_of(connection) == "ours"

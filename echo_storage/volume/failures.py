@@ -21,6 +21,15 @@ class HeldOpenError(PermissionError):
     """Another program has a file open, and so bars a change (EBUSY) or even a read (EACCES). Only on Windows."""
 
 
+class ChangedMeanwhileError(HeldOpenError):
+    """The program that had a file open has written to it, so the change that waited for it must look again."""
+
+
+def is_held_open(error: StorageError) -> bool:
+    """Whether a change failed for a file that another program has open, and not for a lock."""
+    return isinstance(error, BusyError) and error.errno == errno.EBUSY
+
+
 def is_shortage(error: BaseException) -> bool:
     """Whether descriptors or memory ran out. That says nothing about a file, so it is no reason to skip one."""
     return isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
@@ -41,7 +50,9 @@ def typed(error: OSError, volume: Volume, key: str) -> StorageError:
     if isinstance(error, HeldOpenError):
         # A walk passes over what it may not read, and says so.
         kind = BusyError if error.errno == errno.EBUSY else AccessDeniedError
-        return kind(f"{shown} is in use by another program. Try again when that has closed it.")
+        in_use = kind(f"{shown} is in use by another program. Try again when that has closed it.")
+        in_use.errno = error.errno
+        return in_use
     match error.errno:
         case None if isinstance(error, TimeoutError):
             return BusyError(f"{shown} is locked by another writer. Try again.")

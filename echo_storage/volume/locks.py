@@ -1,7 +1,6 @@
 """Locks on folders. They end with the process that took them, and a wait for one ends in `TimeoutError`."""
 
 import contextlib
-import hashlib
 import os
 import random
 import sys
@@ -194,18 +193,3 @@ class StandIn:
                 wait.pause()
         finally:
             os.close(home)
-
-
-_Wait = Wait
-
-
-@contextlib.contextmanager
-def file_lock(path: str, locks: str, timeout: float) -> Iterator[None]:
-    """Lock a folder through a file in the folder `locks`. This is for Windows, which cannot open a folder."""
-    from filelock import FileLock
-
-    real_path = os.path.normcase(os.path.realpath(path))
-    name = hashlib.sha256(os.fsencode(real_path)).hexdigest()[:32]
-    os.makedirs(locks, 0o700, exist_ok=True)
-    with FileLock(os.path.join(locks, name), timeout=timeout, mode=0o600):
-        yield

@@ -50,11 +50,3 @@ class PortableFolder(Folder):
 
     def _kind(self, name: str) -> str:
         return kind_of(os.lstat(self.path(name)))
-
-
-def is_special_on_windows(name: str) -> bool:
-    """Whether Windows would read `name` as a drive, a stream, a device or another name."""
-    stem = name.partition(".")[0].rstrip().upper()
-    is_device = stem in {"CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$"}
-    is_port = len(stem) == 4 and stem[:3] in {"COM", "LPT"} and stem[3].isdigit()
-    return is_device or is_port or name.endswith((".", " ")) or any(char in name for char in '<>:"\\|?*')

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from echo_storage.errors import AccessDeniedError, ConflictError, NotFoundError
 from echo_storage.volume import commit
 from echo_storage.volume.base import Guard, unguarded
-from echo_storage.volume.failures import Translated
+from echo_storage.volume.failures import ChangedMeanwhileError, Translated
 from echo_storage.volume.folder import Folder, Row, is_settled, kind_of, row_of
 from echo_storage.volume.nodes import LocalNode
 from echo_storage.volume.streams import sha256_of
@@ -71,15 +71,13 @@ class Target:
 
     def _guarded(self, step: Callable[[], None], guard: Guard, size: int, errors: Translated) -> bool:
         if guard is unguarded and self._volume.private:  # The common case, kept short for speed.
-            step()
-            return True
+            return _is_taken(step)
         conflict = None
         try:
             with errors.callback(), guard(self.old, size), Translated(self._volume, self._key):
-                if self._has_changed():
+                if self._has_changed() or not _is_taken(step):
                     conflict = ConflictError(f"{self._volume.show(self._key)} was changed by another program.")
                     raise conflict
-                step()
         except ConflictError as error:
             if error is not conflict:
                 raise
@@ -97,6 +95,14 @@ class Target:
             with contextlib.suppress(NotFoundError, AccessDeniedError), self.old.open() as stream:
                 return sha256_of(stream)
         return None
+
+
+def _is_taken(step: Callable[[], None]) -> bool:
+    try:
+        step()
+    except ChangedMeanwhileError:
+        return False
+    return True
 
 
 def keeps_changing(volume: "LocalVolume", key: str) -> ConflictError:

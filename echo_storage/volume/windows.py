@@ -20,13 +20,15 @@ import stat
 import struct
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+import urllib.parse
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from echo_storage.units import MB
 from echo_storage.volume.base import BLOCK, RESERVED
-from echo_storage.volume.failures import HeldOpenError
+from echo_storage.volume.failures import ChangedMeanwhileError, HeldOpenError
 from echo_storage.volume.folder import Folder, Row, kind_of, row_of, temporary_name
 from echo_storage.volume.locks import Wait
 from echo_storage.volume.portable import PortableFolder
@@ -65,6 +67,7 @@ _OPEN_EXISTING = 3
 _OPEN_ALWAYS = 4
 _FILE_FLAG_OPEN_REPARSE_POINT = 0x200000
 _FILE_FLAG_BACKUP_SEMANTICS = 0x2000000  # Without it, a folder cannot be opened.
+_FILE_FLAG_DELETE_ON_CLOSE = 0x4000000
 _INVALID_HANDLE_VALUE = ctypes.c_void_p(-1).value
 _INVALID_FILE_ATTRIBUTES = 0xFFFFFFFF
 _FILE_BASIC_INFO = 0
@@ -78,6 +81,7 @@ _NAME_SURROGATE = 0x20000000  # The bit of a reparse tag that says that it stand
 _DACL_SECURITY_INFORMATION = 0x4
 _LOCKFILE_FAIL_IMMEDIATELY = 0x1
 _LOCKFILE_EXCLUSIVE_LOCK = 0x2
+_CREATE_NO_WINDOW = 0x8000000  # Or a host without a console would flash one for each child.
 _JOB_OBJECT_EXTENDED_LIMIT_INFORMATION = 9
 _JOB_OBJECT_LIMIT_PROCESS_MEMORY = 0x100
 _JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION = 0x400
@@ -136,6 +140,7 @@ if sys.platform == "win32":
 # Names
 
 _MAX_NAME_UNITS = 255  # In UTF-16.
+_MAX_DATABASE_PATH = 259 - len("-journal")
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]')
 _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|\Z)", re.IGNORECASE)
 _LITERAL = "\\\\?\\"  # A path that starts so has no limit of 260 characters, and is taken as it is spelled.
@@ -186,6 +191,13 @@ def listed_name(path: str) -> str | None:
     return str(found.cFileName)
 
 
+def database_uri(path: Path) -> str:
+    """SQLite refuses the usual URI of a file on a share, and passes a long path on as it is."""
+    if path.drive.startswith("\\\\") or len(str(path)) > _MAX_DATABASE_PATH:
+        return "file:" + urllib.parse.quote(long_path(path), safe="", errors="surrogatepass")
+    return path.as_uri()
+
+
 def _utf16(text: str) -> bytes:
     return text.encode("utf-16-le", "surrogatepass")
 
@@ -205,9 +217,9 @@ def _check(succeeded: int) -> None:
         raise _last_error()
 
 
-def _open(path: str, access: int, disposition: int = _OPEN_EXISTING, *, follow: bool = False) -> int:
+def _open(path: str, access: int, disposition: int = _OPEN_EXISTING, flags: int = _FILE_FLAG_OPEN_REPARSE_POINT) -> int:
     """A handle that lets others read, write, rename and delete. Python's own forbid the last two."""
-    flags = _FILE_FLAG_BACKUP_SEMANTICS if follow else _FILE_FLAG_BACKUP_SEMANTICS | _FILE_FLAG_OPEN_REPARSE_POINT
+    flags |= _FILE_FLAG_BACKUP_SEMANTICS
     handle: int = _kernel32.CreateFileW(path, access, _FILE_SHARE_READ_WRITE_DELETE, None, disposition, flags, None)
     if handle == _INVALID_HANDLE_VALUE:
         raise _last_error(path)
@@ -215,8 +227,10 @@ def _open(path: str, access: int, disposition: int = _OPEN_EXISTING, *, follow: 
 
 
 @contextlib.contextmanager
-def _opened(path: str, access: int) -> Iterator[int]:
-    handle = _open(path, access)
+def _opened(
+    path: str, access: int, disposition: int = _OPEN_EXISTING, flags: int = _FILE_FLAG_OPEN_REPARSE_POINT
+) -> Iterator[int]:
+    handle = _open(path, access, disposition, flags)
     try:
         yield handle
     finally:
@@ -247,13 +261,40 @@ def _patiently(call: Callable[[], _Result], seconds: float) -> _Result:
 
 
 def _change(call: Callable[[], None], *paths: str) -> None:
-    """Rename or delete, as soon as no one else has the files open."""
+    """Rename or delete, as soon as no one else has the files open. The last path is that of the file to do away with.
+
+    Whoever has that open may be saving it, and the caller has kept only what it held before.
+    """
+    target = paths[-1]
+    looks: list[object] = []
+
+    def attempt() -> None:
+        if looks and looks[0] != _content_stamp(target):
+            with contextlib.suppress(FileNotFoundError), _opened(target, _DELETE):
+                pass  # While it is still in use, this fails, and the wait goes on.
+            raise ChangedMeanwhileError(errno.EBUSY, "Another program has written to the file")
+        try:
+            call()
+        except OSError:
+            if not looks:
+                looks.append(_content_stamp(target))
+            raise
+
     try:
-        _patiently(call, CHANGE_SECONDS)
+        _patiently(attempt, CHANGE_SECONDS)
     except OSError as error:
         if error.winerror in _IN_USE or (error.winerror == _ERROR_ACCESS_DENIED and all(map(_may_delete, paths))):
             raise HeldOpenError(errno.EBUSY, "The file is open in another program") from None
         raise
+
+
+def _content_stamp(path: str) -> object:
+    """Without the time of change, which our own attempts move."""
+    try:
+        status = lstat(path)
+    except OSError:
+        return None
+    return (status.st_ino, status.st_size, status.st_mtime_ns) if kind_of(status) == "file" else None
 
 
 def _may_delete(path: str) -> bool:
@@ -409,7 +450,7 @@ def _open_content(path: str, access: int, disposition: int) -> int:
             return handle
     if tag & _NAME_SURROGATE:
         raise OSError(errno.ELOOP, "A link is never followed")
-    return _open(path, access, follow=True)  # The content of a placeholder comes from the driver that made it.
+    return _open(path, access, flags=0)  # The content of a placeholder comes from the driver that made it.
 
 
 class Snapshot(io.BufferedReader):
@@ -805,7 +846,28 @@ class WindowsFolder(PortableFolder):
         return _folder_lock(self._path, self._locks, timeout, shared=shared)
 
 
-# Processes
+# Other processes and libraries
+
+
+def pass_files(files: Sequence[IO[bytes]]) -> tuple[Sequence[int | str], dict[str, Any]]:
+    """A child inherits no descriptors, but a temporary file has a name here for as long as it is open."""
+    return [file.name for file in files], {"creationflags": _CREATE_NO_WINDOW}
+
+
+def open_passed(file: int | str) -> IO[bytes]:
+    return open(file, "rb", opener=lambda path, flags: open_for_reading(path))
+
+
+def path_of(stream: IO[bytes]) -> str:
+    return stream.name
+
+
+@contextlib.contextmanager
+def temporary_path() -> Iterator[str]:
+    """Our handle can neither read nor write, so that it does not hinder a library that shares its files with no one."""
+    path = ntpath.join(tempfile.gettempdir(), temporary_name())
+    with _opened(long_path(path), _DELETE, _CREATE_NEW, _FILE_FLAG_DELETE_ON_CLOSE):
+        yield path
 
 
 def cap_memory(size: int) -> None:

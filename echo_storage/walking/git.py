@@ -9,7 +9,7 @@ import os
 
 from echo_storage.walking.gitconfig import GitConfig, is_true, user_file
 from echo_storage.walking.gitindex import MAX_INDEX_BYTES, tracked_paths
-from echo_storage.walking.reading import host_folder, read_host_file
+from echo_storage.walking.reading import decoded, host_folder, read_host_file
 
 GIT_ENTRY = ".git"
 
@@ -82,7 +82,7 @@ class GitRepository:
 
 
 def _read_line(path: str) -> str:
-    return os.fsdecode(read_host_file(path)).rstrip("\r\n")
+    return decoded(read_host_file(path)).rstrip("\r\n")
 
 
 def _read_index(git_folder: str, hash_name: str, ignore_case: bool) -> list[bytes]:

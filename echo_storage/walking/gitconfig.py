@@ -6,7 +6,7 @@ import os
 import re
 
 from echo_storage.text.ignore import IgnoreRules
-from echo_storage.walking.reading import read_host_file
+from echo_storage.walking.reading import decoded, read_host_file
 
 _MAX_FILES = 32  # Includes may go round in a circle.
 
@@ -62,15 +62,15 @@ class GitConfig:
         conditional = re.fullmatch(r"includeif\.gitdir(?P<ignore_case>/i)?:(?P<pattern>.+)\.path", name)
         if not conditional:
             return name == "include.path"
-        pattern = os.path.expanduser(conditional["pattern"])
+        pattern = os.path.expanduser(conditional["pattern"]).replace(os.sep, "/")
         if pattern.startswith("./"):
-            pattern = folder + pattern[1:]
+            pattern = folder.replace(os.sep, "/") + pattern[1:]
         if not pattern.startswith("/"):
             pattern = "**/" + pattern
         if pattern.endswith("/"):
             pattern += "**"
         rules = IgnoreRules().with_file("", os.fsencode(pattern), ignore_case=bool(conditional["ignore_case"]))
-        return rules.ignores(os.path.realpath(self._git_folder).lstrip("/"), is_dir=True)
+        return rules.ignores(os.path.realpath(self._git_folder).replace(os.sep, "/").lstrip("/"), is_dir=True)
 
 
 def _system_and_user_files() -> list[str]:
@@ -86,7 +86,7 @@ def _system_and_user_files() -> list[str]:
 def _parse(content: bytes) -> list[tuple[str, str]]:
     """The names and values in one file, up to the first thing that is not understood."""
     content, _, _ = content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").partition(b"\0")
-    text = os.fsdecode(content)
+    text = decoded(content)
     settings = []
     section = ""
     offset = 0

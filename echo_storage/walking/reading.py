@@ -1,6 +1,7 @@
 """Reading the files that hold rules. One that cannot be read costs only its rules."""
 
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -32,6 +33,11 @@ def read_host_file(path: str, max_bytes: int = MAX_IGNORE_BYTES, *, follow_link:
         path = os.path.realpath(path)
     folder, name = os.path.split(path)
     return read_or_empty(lambda: host_folder(folder).read(name, size=max_bytes))
+
+
+def decoded(data: bytes) -> str:
+    """As `os.fsdecode`, which on Windows fails on what is not UTF-8, such as a user's name in GBK."""
+    return data.decode(sys.getfilesystemencoding(), "surrogateescape")
 
 
 def host_folder(path: str) -> LocalVolume:

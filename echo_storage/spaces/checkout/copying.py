@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 from pathlib import Path
 
-from echo_storage.errors import AccessDeniedError, NotFoundError, StorageError
+from echo_storage.errors import AccessDeniedError, ConflictError, InvalidPathError, NotFoundError, StorageError
 from echo_storage.layout import Layout
 from echo_storage.spaces.checkout.layers import Layers
 from echo_storage.spaces.checkout.past import Past
@@ -77,11 +77,18 @@ class Copy(Stage):
                 self._copy_file(node)
             except NotFoundError:
                 continue
-            except AccessDeniedError as error:
+            except (AccessDeniedError, ConflictError, InvalidPathError) as error:  # The last two are for its name.
                 self._note_unread(node.key, error)
 
     def _enter(self, folder: str, nodes: list[Node]) -> list[Node]:
-        self.place_folder(folder)
+        try:
+            # A bucket can hold `Docs` beside `docs`, and this disk may not.
+            if self.space.files.is_remote and folder and folder not in self.placed and self.volume.stat(folder):
+                raise self.volume.taken(folder)
+            self.place_folder(folder)
+        except (ConflictError, InvalidPathError) as error:
+            self._note_unread(folder, error)
+            return []
         mount = self.space.mount
         return [node for node in nodes if not mount.protects(node.key)] if mount else nodes
 

@@ -1,7 +1,6 @@
 """This host's copy of a space that is in a bucket. A refresh lists the bucket, and fetches only what has changed."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 
 from echo_storage.errors import ConflictError, CorruptError, InvalidPathError, NewerFormatError, NotFoundError
@@ -14,6 +13,7 @@ from echo_storage.spaces.checkout.staging import MIRRORS
 from echo_storage.spaces.space import Space
 from echo_storage.volume import LocalVolume, Node, Volume, blocks, join
 from echo_storage.volume.failures import Translated
+from echo_storage.volume.system import native
 
 INDEX = "index.json"
 # Two empty folders, which are there to be locked.
@@ -68,7 +68,7 @@ def _fetch(node: Node, copy: LocalVolume) -> None:
         copy.put(node.key, blocks(stream))
     modified = node.stat().modified
     with Translated(copy, node.key):
-        os.utime(copy.address(node.key), (modified, modified))
+        native.utime(copy.address(node.key), (modified, modified))
 
 
 def _mark(node: Node, copy: LocalVolume) -> str:

@@ -20,6 +20,7 @@ from echo_storage.volume import blocks
 from echo_storage.volume.base import split
 from echo_storage.volume.failures import Translated
 from echo_storage.volume.folder import is_settled, row_of
+from echo_storage.volume.system import check_name, long_path, native
 from echo_storage.walking import Status
 
 
@@ -97,13 +98,18 @@ class Stage(ABC):
                     copy.write(block)
             if mode is not None:
                 os.chmod(path, mode)
-            os.utime(path, (modified, modified))
-            status = Status(*row_of(path.name, os.lstat(path)))
+            native.utime(path, (modified, modified))
+            status = Status(*row_of(path.name, native.lstat(path)))
         kept_mode = status.mode & 0o777 if self.space.mount else None
         self.placed[key] = Placed(State("file", status.size, sha256.hexdigest(), mode=kept_mode), status)
 
     def path(self, key: str) -> Path:
-        return self.folder.joinpath(*split(key))
+        """Raises `InvalidPathError` for a name that a bucket can hold and this system cannot."""
+        parts = split(key)
+        with Translated(self.volume, key):
+            for name in parts:
+                check_name(name)
+        return Path(long_path(self.folder), *parts)
 
     def _is_as_placed(self, key: str, status: Status) -> bool:
         placed = self.placed.get(key)

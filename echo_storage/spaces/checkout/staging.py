@@ -16,6 +16,7 @@ from echo_storage.layout.places import STAGING
 from echo_storage.records import check_format
 from echo_storage.volume import LocalVolume
 from echo_storage.volume.failures import Translated
+from echo_storage.volume.system import native
 
 FORMAT = 1
 RUNS = "runs"
@@ -53,30 +54,24 @@ def remove_run(volume: LocalVolume, key: str) -> None:
     with Translated(volume, key):
         while _empty(top, top, depth=0):
             pass
-        os.rmdir(top)
+        native.rmdir(top)
 
 
 def _empty(folder: str, top: str, depth: int) -> bool:
     """What lies too deep to be named is moved to the top instead. Returns whether that happened."""
-    with os.scandir(folder) as listing:
+    with native.scandir(folder) as listing:
         entries = list(listing)
     has_moved = False
     for entry in entries:
         if not entry.is_dir(follow_symlinks=False):
-            _unlink(entry.path)
+            native.unlink(entry.path)
             continue
         if not os.access(entry.path, os.R_OK | os.W_OK | os.X_OK):
             os.chmod(entry.path, 0o700)
         if depth < _MAX_DEPTH:
             has_moved |= _empty(entry.path, top, depth + 1)
-            os.rmdir(entry.path)
+            native.rmdir(entry.path)
         else:
-            os.rename(entry.path, os.path.join(top, uuid.uuid4().hex))
+            native.replace(entry.path, os.path.join(top, uuid.uuid4().hex))
             has_moved = True
     return has_moved
-
-
-def _unlink(path: str) -> None:
-    if os.name == "nt":  # Windows refuses to delete a read-only file.
-        os.chmod(path, 0o600)
-    os.unlink(path)

@@ -10,6 +10,7 @@ from echo_storage.spaces.indexing.folder import index_path, index_volume
 from echo_storage.spaces.space import Space
 from echo_storage.sqlite_errors import translated
 from echo_storage.units import MB, limit
+from echo_storage.volume.system import DELETES_OPEN_DATABASES, database_uri
 
 FORMAT = 1
 
@@ -81,7 +82,7 @@ class DatabaseFile(Database):
                     self._volume.put(self._name, b"", if_absent=True)  # So that it is private.
             if not self._volume.has_file(self._name):
                 raise ValueError("not a plain file")
-            address = (index_path(space) / self._name).as_uri() + "?mode=rw"
+            address = database_uri(index_path(space) / self._name) + "?mode=rw"
             self.connection = sqlite3.connect(address, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
 
     @contextlib.contextmanager
@@ -136,6 +137,8 @@ class DatabaseFile(Database):
         except _FAULTS as error:
             is_damaged = getattr(error, "sqlite_errorcode", 0) & 0xFF not in _NOT_DAMAGE
             if is_damaged:
+                if not DELETES_OPEN_DATABASES and hasattr(self, "connection"):
+                    self.close()
                 with contextlib.suppress(StorageError):
                     self._volume.erase(self._name + "-journal")
                     self._volume.erase(self._name)

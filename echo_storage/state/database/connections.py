@@ -13,6 +13,7 @@ from echo_storage.layout import Layout, home_volume
 from echo_storage.sqlite_errors import translated
 from echo_storage.state.database import schema
 from echo_storage.volume.base import LOCK_SECONDS
+from echo_storage.volume.system import long_path
 
 # SQLite forbids a forked child even to close its parent's connections, so they are kept from the garbage collector.
 _inherited: list[sqlite3.Connection] = []
@@ -137,7 +138,7 @@ class Connections:
         if self._volume.stat(self._file_name) is None:
             with contextlib.suppress(ConflictError):  # Made here for its mode, which SQLite gives its side files too.
                 self._volume.put(self._file_name, b"", if_absent=True)
-        path = self._volume.host_path(self._file_name)
+        path = long_path(self._volume.host_path(self._file_name))
         with translated(self._file_name):
             connection = sqlite3.connect(path, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False)
         try:

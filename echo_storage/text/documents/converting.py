@@ -22,6 +22,7 @@ from echo_storage.text.documents.formats import Format, Refusal
 from echo_storage.text.documents.receipts import Receipt, find_receipt
 from echo_storage.units import MB
 from echo_storage.volume import blocks
+from echo_storage.volume.system import pass_files
 
 MAX_SECONDS = 120.0
 MAX_WAIT_SECONDS = 2 * MAX_SECONDS  # For other conversions to finish.
@@ -139,18 +140,18 @@ def _run(
     import subprocess
 
     with contextlib.ExitStack() as copies:
-        descriptors = [copies.enter_context(_copy_of(each)).fileno() for each in inputs]
-        order = {"module": job.module, "base_memory": job.base_memory, "inputs": descriptors, "request": request}
+        passed, options = pass_files([copies.enter_context(_copy_of(each)) for each in inputs])
+        order = {"module": job.module, "base_memory": job.base_memory, "inputs": passed, "request": request}
         try:
             process = subprocess.run(
                 command,
                 stdin=copies.enter_context(_copy_of(io.BytesIO(json.dumps(order).encode()))),
-                pass_fds=descriptors,
                 stdout=output,
                 stderr=subprocess.PIPE,
                 env=_environment(),
                 cwd=os.sep,  # Some systems look for native libraries in the current folder.
                 timeout=MAX_SECONDS,
+                **options,
             )
         except subprocess.TimeoutExpired:
             raise LimitError(f"{name} takes over {MAX_SECONDS:g} s to read. Ask for a part of it.") from None

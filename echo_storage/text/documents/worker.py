@@ -16,6 +16,7 @@ from echo_storage.errors import StorageError
 from echo_storage.text.documents.formats import COMPOUND, DAMAGED, ENCRYPTED, ZIP, Refusal
 from echo_storage.text.documents.receipts import Receipt
 from echo_storage.units import MB, human_size
+from echo_storage.volume.system import cap_memory, open_passed
 
 MAX_EXPANDED = 1024 * MB  # A 50 MB workbook expands to about half of this.
 _ALWAYS_ALLOWED = 64 * MB
@@ -32,7 +33,7 @@ def main() -> NoReturn:
     try:
         output = _take_standard_output()
         order = json.load(sys.stdin.buffer)
-        inputs = [os.fdopen(descriptor, "rb") for descriptor in order["inputs"]]
+        inputs = [open_passed(file) for file in order["inputs"]]
         work: Work = importlib.import_module(order["module"]).work
     except ModuleNotFoundError as error:
         _finish(receipt_for(error))
@@ -113,7 +114,4 @@ def _check_zip_file(archive: zipfile.ZipFile, zipped_size: int) -> int:
 def _cap_memory(base: int, expanded_size: int) -> None:
     cap = min(base + 24 * expanded_size, 4096 * MB)
     with contextlib.suppress(ImportError, ValueError, OSError):  # Not every system can.
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+        cap_memory(cap)
