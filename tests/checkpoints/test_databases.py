@@ -69,7 +69,7 @@ def test_the_main_database_rewinds_only_on_request(store, layout):
         main.execute("INSERT INTO t VALUES (1)")
         assert store.restore(made).written == [] and store.restore(without, database=True).kept
         assert values(main) == [1]
-    snapshot = (layout.checkpoints_dir / made.id / "db_snapshot.sql").read_text()
+    snapshot = (layout.checkpoints_dir / made.id / "db_snapshot.sql").read_text("utf-8")
     assert snapshot.startswith("-- The schema only.") and snapshot.endswith("CREATE TABLE t(x);\n")
 
 
@@ -191,7 +191,7 @@ def test_checkpoints_under_a_steady_writer_are_sound_and_their_dumps_load(on_dis
         folder = store.export(each, tmp_path / each.id)
         for copy in (
             connect(folder / "database.db"),
-            connect(folder / "loaded.db", (folder / "db_snapshot.sql").read_text()),
+            connect(folder / "loaded.db", (folder / "db_snapshot.sql").read_text("utf-8")),
         ):
             copy.execute("INSERT INTO notes(body) VALUES ('a last note')")
             copy.execute("INSERT INTO words(words) VALUES ('integrity-check')")
@@ -207,7 +207,9 @@ def test_a_dump_keeps_odd_values_and_row_ids(store, layout, tmp_path):
     with closing(connect(layout.database_file, 'CREATE TABLE "a""b"("x y"); PRAGMA user_version=7')) as main:
         main.executemany('INSERT INTO "a""b"(rowid, "x y") VALUES (?, ?)', rows)
     with closing(
-        connect(tmp_path / "copy", (store.export(store.create(), tmp_path / "out") / "db_snapshot.sql").read_text())
+        connect(
+            tmp_path / "copy", (store.export(store.create(), tmp_path / "out") / "db_snapshot.sql").read_text("utf-8")
+        )
     ) as copy:
         assert (copy.execute('SELECT rowid, * FROM "a""b"').fetchall(), values(copy, "PRAGMA user_version")) == (
             rows,
@@ -239,7 +241,7 @@ def test_a_locked_database_stops_a_restore_before_it_changes_anything(store, pro
         live.executescript("INSERT INTO t VALUES (1); BEGIN IMMEDIATE")
         with pytest.raises(BusyError):
             store.restore(taken)
-        assert (project / "a").read_text() == "new"
+        assert (project / "a").read_text("utf-8") == "new"
         assert store.list() == [taken]
         live.execute("INSERT INTO t VALUES (2)").execute("COMMIT")
         assert store.restore(taken).written == ["a", "m.db"]
@@ -280,7 +282,7 @@ def test_a_folder_named_like_a_side_file_outlives_the_database(store, project):
     made = store.create()
     connect(project / "notes", "CREATE TABLE t(x)").close()
     assert store.restore(made).removed == ["notes"]
-    assert (project / "notes-shm/a").read_text() == "mine"
+    assert (project / "notes-shm/a").read_text("utf-8") == "mine"
 
 
 def test_a_diff_compares_a_database_that_is_ignored_now(store, project):

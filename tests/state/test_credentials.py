@@ -52,7 +52,7 @@ def test_p7_a_wrong_key_changes_nothing_and_makes_no_key(layout, wrong):
 
 def test_a_value_is_bound_to_its_name(layout):
     (store := CredentialStore(layout)).set("test", SECRET)
-    record = yaml.safe_load(layout.credentials_file.read_text())
+    record = yaml.safe_load(layout.credentials_file.read_text("utf-8"))
     record["credentials"]["production"] = record["credentials"]["test"]
     layout.credentials_file.write_text(yaml.safe_dump(record))
     with pytest.raises(CorruptError, match="production"):
@@ -86,13 +86,13 @@ def rotate(home):
 
 def test_rotating_the_key_file_survives_a_kill_at_any_rename(layout):
     (store := CredentialStore(layout)).set("a", SECRET)
-    first = (layout.home / "credentials.key").read_text().split('"')[-2]
+    first = (layout.home / "credentials.key").read_text("utf-8").split('"')[-2]
     for count in itertools.count():
         died = killed("replace", count, rotate, layout.home)
         assert store.get("a") == SECRET
         if not died:
             break
-    assert count == 3 and first not in (layout.home / "credentials.key").read_text()
+    assert count == 3 and first not in (layout.home / "credentials.key").read_text("utf-8")
 
 
 def test_no_checkpoint_holds_them_even_from_a_home_inside_the_workspace(project, tmp_path):
@@ -108,7 +108,7 @@ def test_no_checkpoint_holds_them_even_from_a_home_inside_the_workspace(project,
 def test_a_file_damaged_by_hand_is_named_and_left_alone(layout, file, old, new):
     CredentialStore(layout).set("openai", SECRET)
     path = layout.home / file
-    path.write_text(path.read_text().replace(old, new))
+    path.write_text(path.read_text("utf-8").replace(old, new))
     before = snapshot(layout.home)
     with pytest.raises(CorruptError, match=f"{file} is damaged"):
         CredentialStore(layout).set("other", SECRET)

@@ -61,7 +61,7 @@ def stored(request, layout):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_by_hand_loads(stored, encoding):
     path, _, read = stored
-    path.write_text(path.read_text(), encoding, newline="\r\n")
+    path.write_text(path.read_text("utf-8"), encoding, newline="\r\n")
     assert read() == "值"
 
 
@@ -81,7 +81,7 @@ def test_a_damaged_or_newer_file_is_never_replaced(stored, damage, error):
     for call in calls:
         with pytest.raises(error, match=path.name):
             call()
-    assert path.read_text() == damage
+    assert path.read_text("utf-8") == damage
 
 
 def test_memories(layout):
@@ -95,7 +95,7 @@ def test_memories(layout):
         memory.set("k", {1: 2})
     actions = [each["action"] for each in AuditLog(layout, "memory").read(scope="global")]
     assert actions == ["set", "get", "items", "delete", "delete"]
-    assert "中文" not in layout.memory_audit_file.read_text()
+    assert "中文" not in layout.memory_audit_file.read_text("utf-8")
 
 
 def test_an_unchanged_memory_file_is_not_parsed_again_and_a_changed_one_is(layout, monkeypatch):
@@ -103,7 +103,9 @@ def test_an_unchanged_memory_file_is_not_parsed_again_and_a_changed_one_is(layou
     parsed, loads = [], json.loads
     monkeypatch.setattr(json, "loads", lambda data: parsed.append(1) or loads(data))
     assert [MemoryStore(layout).get("k") for _ in range(3)] == ["a"] * 3 and not parsed
-    layout.long_term_memory_file.write_text(layout.long_term_memory_file.read_text().replace('"a"', '"b"'))
+    layout.long_term_memory_file.write_text(
+        layout.long_term_memory_file.read_text("utf-8").replace('"a"', '"b"'), "utf-8"
+    )
     assert MemoryStore(layout).get("k") == "b"
 
 

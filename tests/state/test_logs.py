@@ -16,7 +16,7 @@ def test_records_are_filtered(layout):
     audit.append(tool="grep")
     assert [each["note"] for each in audit.read(tool="ls", since=days_on(-1))] == ["一\n二\u2028"]
     assert list(audit.read(until=days_on(-1))) == []
-    assert len(layout.tool_audit_file.read_text().splitlines()) == 2
+    assert len(layout.tool_audit_file.read_text("utf-8").splitlines()) == 2
     with pytest.raises(LimitError):
         audit.append(text="x" * 2**20)
 
@@ -85,7 +85,7 @@ def test_the_watchdog_dumps_a_stall_once(layout):
             time.sleep(1.2)
 
     asyncio.run(blocks_the_loop())
-    dump = layout.loop_freeze_file.read_text()
+    dump = layout.loop_freeze_file.read_text("utf-8")
     assert dump.count("===") == 1 and "time.sleep(1.2)" in dump
     with pytest.raises(ConfigError):
         Logs(layout).watchdog()

@@ -54,7 +54,7 @@ def store_everywhere(layout, database, user, word, *, documents=False):
         assert files.query("/User/table.xlsx").rows
         assert files.search(word) and draft.search(word)
     with files.checkout("/User") as box:
-        box.path("/User/made.txt").write_text(word)
+        box.path("/User/made.txt").write_text(word, "utf-8")
 
     audit = AuditLog(layout)
     tools = Toolbox(
@@ -106,7 +106,7 @@ def everything(layout):
             data = path.read_bytes()
         elif path.is_file():
             data = subprocess.check_output(["cat", path])
-        found[str(path.relative_to(layout.home))] = _unpacked(data) if path.suffix == ".pack" else data
+        found[path.relative_to(layout.home).as_posix()] = _unpacked(data) if path.suffix == ".pack" else data
     if layout.config.storage.url:
         found |= _objects(layout)
     return found
