@@ -1,6 +1,7 @@
 """What several test modules share."""
 
 import contextlib
+import functools
 import multiprocessing
 import os
 import shutil
@@ -87,14 +88,16 @@ def in_processes(work, count, *args):
 
 
 def _die_at(call_name, count, work, *arguments):
-    real, calls = getattr(os, call_name), iter(range(count, -1, -1))
+    calls = iter(range(count, -1, -1))
 
-    def dying(*args, **options):
+    def dying(real, *args, **options):
         if next(calls) == 0:
             os.kill(os.getpid(), KILL)
         return real(*args, **options)
 
-    setattr(os, call_name, dying)
+    setattr(os, call_name, functools.partial(dying, getattr(os, call_name)))
+    if WINDOWS and call_name == "replace":  # A file that is being deleted is moved aside by this call.
+        os.rename = functools.partial(dying, os.rename)
     work(*arguments)
 
 

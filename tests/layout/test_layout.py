@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from echo_storage import AccessDeniedError, ConfigError, Layout, SpillStore, Usage
-from tests.support import MB, needs_git, needs_links, needs_modes, plant, snapshot
+from tests.support import HAS_MODES, MB, WINDOWS, needs_git, needs_links, needs_modes, plant, snapshot
 
 
 def test_defaults():
@@ -35,10 +35,12 @@ def test_path_settings_start_at_the_home(on_disk, tmp_path):
 def test_for_app_uses_the_system_s_folders(tmp_path, monkeypatch):
     for kind in ("DATA", "CONFIG", "CACHE"):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(tmp_path / kind))
-    plant(tmp_path, {"CONFIG/myagent/config.yaml": "spill: {retention_days: 2}"})
+    monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(tmp_path / "DATA"))
+    config, cache = ("DATA/myagent", "DATA/myagent/Cache") if WINDOWS else ("CONFIG/myagent", "CACHE/myagent")
+    plant(tmp_path / config, {"config.yaml": "spill: {retention_days: 2}"})
     layout = Layout.for_app("myagent").ensure()
     assert (layout.home, layout.config.spill.retention_days) == (tmp_path / "DATA/myagent", 2)
-    assert (tmp_path / "CACHE/myagent/web").is_dir()
+    assert (tmp_path / cache / "web").is_dir()
     with pytest.raises(ConfigError):
         Layout.for_app("../other")
 
@@ -46,7 +48,8 @@ def test_for_app_uses_the_system_s_folders(tmp_path, monkeypatch):
 def test_ensure_makes_private_trees_and_can_be_repeated(on_disk, project):
     layout = on_disk().ensure()
     before = snapshot(layout.home), snapshot(project)
-    assert {mode & 0o777 for tree in before for mode, _ in tree.values()} == {0o700, 0o600}
+    if HAS_MODES:
+        assert {mode & 0o777 for tree in before for mode, _ in tree.values()} == {0o700, 0o600}
     assert all(getattr(layout, name).is_dir() for name in dir(layout) if name.endswith("_dir") and name != "plugin_dir")
     assert (snapshot(layout.ensure().home), snapshot(project)) == before
     assert layout.check() == []

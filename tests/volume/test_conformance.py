@@ -19,10 +19,10 @@ from echo_storage import (
 from echo_storage.volume import LocalVolume
 from echo_storage.volume.bucket import ObjectVolume, connect
 from tests import bucket
-from tests.support import in_threads
+from tests.support import in_threads, needs_dir_fd
 
 
-@pytest.fixture(params=["descriptor", "portable", "bucket", "draft"])
+@pytest.fixture(params=[pytest.param("descriptor", marks=needs_dir_fd), "portable", "bucket", "draft"])
 def volume(request, tmp_path):
     if request.param == "draft":
         layout = Layout(tmp_path / "home", None, overrides={"storage": {"fsync": False}})

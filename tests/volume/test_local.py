@@ -244,7 +244,8 @@ def test_errors_name_no_temporary_file_and_no_key_of_the_history(make, tmp_path,
     volume = make(private=False, label="/V")
     plant(tmp_path / "root", {"a": "old", f"d/{LEFTOVER}": ""})
     monkeypatch.setattr(os, "fsync", fail_with(errno.EIO))
-    with pytest.raises(BackendError, match="on a temporary file in /V/d: "):
+    with monkeypatch.context() as patch, pytest.raises(BackendError, match="on a temporary file in /V/d: "):
+        patch.setattr(os, "unlink", fail_with(errno.EIO))
         volume.delete(f"d/{LEFTOVER}")
     with pytest.raises(BackendError, match="on the history of /V/a: "):
         volume.delete("a", guard=lambda old, size: old.preserve(volume, "a.versions/1"))

@@ -8,7 +8,7 @@ import pytest
 
 from echo_storage import ConflictError
 from echo_storage.volume import LocalVolume, folder, targets
-from tests.support import plant
+from tests.support import WINDOWS, plant
 
 CHANGES = {
     "put": lambda volume, guard: volume.put("a", b"ours", guard=guard),
@@ -58,7 +58,7 @@ def test_a_save_at_any_sync_ends_up_in_the_file_or_in_history(make, tmp_path, mo
         [kept] = [node.read() for node in history.walk()]
         assert kept == b"saved" or path.read_bytes() == b"saved"
         assert make().leftovers() == []
-    assert number > 2
+    assert number > (0 if WINDOWS else 2)  # There, a folder is not synced by `os.fsync`.
 
 
 def test_a_save_that_leaves_the_size_and_times_alone_is_seen(make, tmp_path, monkeypatch):
