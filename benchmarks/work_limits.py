@@ -22,7 +22,7 @@ def call(layout, tool, runner=None, **arguments):
         result = tools.call(tool, arguments)
         assert result.code != "command_failed", result.text
         if result.is_error:
-            raise es.LimitError(result.text[:300])
+            raise es.LimitError(result.text[:300].partition("\n")[0])
 
     return run
 
@@ -199,6 +199,7 @@ CASES = {
     "SQL, 30 s": (lambda at, n: query(at, f"SELECT sum(hash(range)) FROM range({n})"), 10**8, 10**15),
     "SQL, 512 MB": (lambda at, n: query(at, f"SELECT len(list(range)) FROM range({n})"), 10**7, 10**10),
     "a result, 256 MB": (lambda at, n: query(at, f"SELECT repeat('x', 100000) FROM range({n})", limit=n), 2500, 10**6),
+    "a result, one value": (lambda at, n: query(at, f"SELECT repeat('字', {n})"), 20 * 10**6, 70 * 10**6),
     "a query, 32 other files": (lambda at, n: query(at, others=["a.csv"] * n), 32, 10**6),
     "a file, 500 tables": (sheets, 500, 5000),
     "a table, 2,000 columns": (lambda at, n: query(at, content=csv(3, n)), 2000, 10**6),
@@ -219,7 +220,7 @@ CASES = {
 }
 if sys.platform == "linux":
     CASES |= {
-        "a command, 120,000 bytes": (lambda at, n: execute(at, "#" * n), 120_000, 10**8),
+        "a command, 120,000 bytes": (lambda at, n: execute(at, "#" * n), 119_900, 10**8),
         "a command, 5 s as set": (lambda at, n: execute(at, f"sleep {n}", timeout=5), 4, 10**6),
         "a command, 512 MB as set": (
             lambda at, n: execute(

@@ -48,7 +48,8 @@ def parse(text: str) -> Sequence[Node]:
     limits.MARKDOWN_CHARS.check(len(text))
     lines = _LINE_END.split(text)
     limits.MARKDOWN_LINES.check(len(lines))
-    limits.MARKDOWN_CELLS.check(sum(line.count("|") - 1 for line in lines if line.startswith("|")))  # Most, at once.
+    rows = [line for line in lines if line.startswith("|") and not _is_rule(line)]
+    limits.MARKDOWN_CELLS.check(sum(row.count("|") - row.count("\\|") - 1 for row in rows))  # Most, at once.
     parser = _parser()
     with parser.reset_rules():  # Blocks alone are quick to parse, and they tell whether the text is within limits.
         parser.disable("inline")
@@ -58,6 +59,11 @@ def parse(text: str) -> Sequence[Node]:
         token.meta["inline"] = token.children or []
         token.children = None
     return SyntaxTreeNode(tokens).children
+
+
+def _is_rule(line: str) -> bool:
+    """Whether this is the line below a table's header, which holds no cells."""
+    return "-" in line and not line.strip("|-: \t")
 
 
 def spans_of(block: Node) -> list[Span]:

@@ -191,6 +191,8 @@ def _records(text: str, delimiter: str, first_line: int) -> Iterator[tuple[int, 
         for row in reader:
             yield first_line + reader.line_num - 1, [cell.strip() for cell in row]
     except csv.Error as error:
+        if "field limit" in str(error) and '"' not in text:  # With quotes, one may just not be closed.
+            limits.CELL_CHARS.check(csv.field_size_limit() + 1)
         raise InvalidArgumentError(
             f"Line {first_line + reader.line_num - 1} is not valid CSV ({error}). "
             'Close each quoted value, and write a quotation mark inside one as "".'

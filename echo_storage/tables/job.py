@@ -40,10 +40,22 @@ def work(inputs: Sequence[IO[bytes]], fields: Mapping[str, Any], output: IO[byte
             answer = answer_query(database, files, request, stack)
         except StorageError as error:
             answer = Answer(error=str(error), is_past_limit=isinstance(error, LimitError))
-        write_answer(answer._replace(bundle_bytes=[bundle.seek(0, io.SEEK_END) for bundle in made]), output)
+        _hand_over(answer._replace(bundle_bytes=[bundle.seek(0, io.SEEK_END) for bundle in made]), output)
         for bundle in made:
             bundle.seek(0)
             shutil.copyfileobj(bundle, output)
+
+
+def _hand_over(answer: Answer, output: IO[bytes]) -> None:
+    try:
+        write_answer(answer, output)
+    except MemoryError:  # The converter would blame the file.
+        output.seek(0)
+        output.truncate()
+        error = (
+            "The result has values that are too large to return. Select less of them, such as with left(text, 1000)."
+        )
+        write_answer(Answer(error=error, is_past_limit=True, bundle_bytes=answer.bundle_bytes), output)
 
 
 def _open(

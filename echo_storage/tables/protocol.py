@@ -27,7 +27,7 @@ class Request(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """The first line of the job's output. The bundles that it made follow, also if the SQL failed."""
+    """The start of the job's output. The bundles that it made follow, also if the SQL failed."""
 
     columns: Sequence[str] = ()
     rows: Sequence[Sequence[Any]] = ()
@@ -47,15 +47,24 @@ _READERS: dict[str, Callable[[Any], object]] = {
     "bytes": bytes.fromhex,
 }
 _TAG = "\0type"  # No field of a struct is named so.
+_ROWS_IN_A_LINE = 64
 
 
 def write_answer(answer: Answer, output: IO[bytes]) -> None:
-    output.write(json.dumps(answer, default=_tagged).encode() + b"\n")
+    """The rows go a few at a time, since as one text they would take twice their memory again, or far more."""
+    encode = json.JSONEncoder(default=_tagged).encode
+    for start in range(0, len(answer.rows), _ROWS_IN_A_LINE):
+        output.write(encode({"rows": answer.rows[start : start + _ROWS_IN_A_LINE]}).encode() + b"\n")
+    output.write(encode(answer._replace(rows=())).encode() + b"\n")
 
 
 def read_answer(output: IO[bytes]) -> Answer:
     """As JSON, and not pickled, since the process that wrote it has parsed a stranger's file."""
-    return Answer(*json.loads(output.readline(), object_hook=_untagged))
+    decode = json.JSONDecoder(object_hook=_untagged).decode
+    rows = []
+    while isinstance(line := decode(output.readline().decode()), dict):
+        rows += line["rows"]
+    return Answer(*line)._replace(rows=rows)
 
 
 def _tagged(value: object) -> object:

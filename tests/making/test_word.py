@@ -8,6 +8,7 @@ from docx.enum.text import WD_ALIGN_PARAGRAPH
 from PIL import Image
 
 from echo_storage import EncodingError, InvalidArgumentError, LimitError, making
+from echo_storage.making.limits import Limit
 from tests.making.pictures import picture
 
 REPORT = """\ufeff# 季度报告\r
@@ -162,3 +163,9 @@ def test_text_in_a_fence_as_a_whole_and_emphasis_nested_deeply():
 def test_what_would_be_lost_or_is_too_much_is_refused(error, message, text):
     with pytest.raises(error, match=message):
         made(text, p=b"")
+
+
+def test_a_table_at_the_limit_is_taken_whatever_its_rule_and_escapes(monkeypatch):
+    monkeypatch.setattr("echo_storage.making.limits.MARKDOWN_CELLS", Limit(4, "table cells"))
+    document, _ = made("|a|b|\n|:-|-:|\n|x\\|y|2|")
+    assert document.tables[0].cell(1, 0).text == "x|y"

@@ -106,11 +106,12 @@ def test_csv_below_headings_a_title_and_nothing_at_all():
         (InvalidArgumentError, "below its header", "|a|b|\n|1|2|"),
         (InvalidArgumentError, "looks like JSON", '[{"a": 1, "b": 2}]'),
         (LimitError, "32,767 characters", "a\n" + "x" * 32_768),
+        (LimitError, "32,767 characters", "a\n" + "x" * 200_000),
         (LimitError, "16,384 columns", "a," * 16_385),
         (LimitError, "2,000,000 cells", "a," * 9_999 + "\n1" * 300),
         (LimitError, "200 sheets", "# s\na\n" * 201),
     ],
-    ids=["ragged", "unquoted", "quote", "no rule", "json", "cell", "columns", "cells", "sheets"],
+    ids=["ragged", "unquoted", "quote", "no rule", "json", "cell", "huge cell", "columns", "cells", "sheets"],
 )
 def test_what_would_be_wrong_or_is_too_much_is_refused(error, message, text):
     with pytest.raises(error, match=message):
