@@ -83,6 +83,7 @@ def _is_current_folder(entry: str) -> bool:
 
 
 def _is_in_a_writable_mount(folder: str) -> bool:
+    """In any case of its letters. This module cannot ask `real_names`, so it errs towards distrust."""
     spellings = (os.path.join(folder, ""), os.path.join(os.path.realpath(folder), ""))
-    roots = tuple(os.path.join(root, "") for root in writable_mounts.copy())
-    return any(spelling.startswith(roots) for spelling in spellings)
+    roots = tuple(os.path.join(root, "").casefold() for root in writable_mounts.copy())
+    return any(spelling.casefold().startswith(roots) for spelling in spellings)

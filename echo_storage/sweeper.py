@@ -31,6 +31,7 @@ from echo_storage.state.logs import Logs
 from echo_storage.state.user_folders import sweep_user_folders
 from echo_storage.units import DAY, HOUR, timestamp, utc
 from echo_storage.volume import Volume, is_disk_full
+from echo_storage.volume.real_names import is_inside, real_path
 
 log = logging.getLogger("echo_storage")
 
@@ -306,12 +307,11 @@ def _sweep_temporary(layout: Layout, spaces: Mapping[str, list[Declared]], now: 
 
 def _folders_outside_home(layout: Layout, spaces: Mapping[str, list[Declared]]) -> list[Path]:
     """The mounts, and the parts of the home that lie elsewhere."""
-    home = layout.home.resolve()
-    folders = {folder for folder in (layout.cache_dir, layout.data_dir) if not folder.resolve().is_relative_to(home)}
+    folders = {folder for folder in (layout.cache_dir, layout.data_dir) if not is_inside(folder, layout.home)}
     for declared in spaces.values():
         for space in declared:
             if directory := getattr(space, "directory", None):
-                folders.add(Path(directory).expanduser().resolve())
+                folders.add(real_path(Path(directory).expanduser()))
     return sorted(folders)
 
 

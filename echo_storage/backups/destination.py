@@ -15,6 +15,7 @@ from echo_storage.progress import Advance
 from echo_storage.records import Record, checked, from_json, to_json
 from echo_storage.volume import LocalVolume
 from echo_storage.volume.descriptors import SIDE_FILES
+from echo_storage.volume.real_names import as_listed, is_inside, real_path
 
 BOOKKEEPING = ".backup"
 _RECORD = f"{BOOKKEEPING}/backup.json"
@@ -121,16 +122,15 @@ def open_destination(layout: Layout, folder: Path) -> Iterator[Destination]:
 
 
 def _check_apart(layout: Layout, folder: Path) -> None:
-    real = folder.resolve()
     stores = (layout.spaces_dir, layout.spill_dir, layout.artifacts_dir, layout.checkpoints_dir, layout.database_file)
     for place in (layout.home, layout.data_dir, *stores):
-        if real.is_relative_to(place.resolve()) or place.resolve().is_relative_to(real):
+        if is_inside(folder, place) or is_inside(place, folder):
             raise ConfigError(f"A backup's folder must be apart from the home, and {folder} is not. Choose another.")
 
 
 def _own_record(layout: Layout, volume: LocalVolume) -> Record:
     """The folder's record, or a new one if it is empty. Any other folder is refused."""
-    home = str(layout.home.resolve())
+    home = str(real_path(layout.home))
     names = {entry.key for entry in volume.list()}
     if not volume.has_file(_RECORD):
         if _is_marked_unfinished(volume):
@@ -140,7 +140,7 @@ def _own_record(layout: Layout, volume: LocalVolume) -> Record:
         return {"version": _VERSION, "home": home, "finished": None, "names": []}
     name = volume.show(_RECORD)
     record = checked(from_json(volume.read(_RECORD), name), name, _VERSION, _FIELDS)
-    if record["home"] != home:
+    if as_listed(record["home"]) != home:
         raise ConflictError(f"{volume.label} is a backup of another home, {record['home']}. Choose another folder.")
     holds_data = any(entry != CONFIG_FILE for entry in record["names"])
     if holds_data and _is_lost(layout):

@@ -14,13 +14,14 @@ from echo_storage.errors import CorruptError
 from echo_storage.layout import Layout, home_volume, places
 from echo_storage.volume import LocalVolume, Node
 from echo_storage.volume.descriptors import SIDE_FILES, SQLITE_MAGIC
+from echo_storage.volume.real_names import real_path
 
 _ECHO_AGENTS_KEY = ".credential_key"
 _NOT_OF_A_CHECKPOINT = {paths.SCRATCH, paths.CACHES, paths.LOCK, paths.GATE}
 
 
 def copy_database(layout: Layout, mirror: Mirror) -> None:
-    file = layout.database_file.resolve()
+    file = real_path(layout.database_file)
     volume = home_volume(layout, file.parent)
     if volume.has_file(file.name):
         mirror.copy_database(volume, file.name, database_key(layout))

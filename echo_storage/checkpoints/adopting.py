@@ -12,6 +12,7 @@ from echo_storage.errors import ConfigError, ConflictError, NotFoundError
 from echo_storage.layout import WORKSPACE_DATA, Layout
 from echo_storage.layout.mount_history import move_mount_histories
 from echo_storage.progress import Advance
+from echo_storage.volume.real_names import as_listed, is_same
 
 
 def old_real_paths(roots: ScanRoots, old: Path) -> set[str]:
@@ -21,9 +22,10 @@ def old_real_paths(roots: ScanRoots, old: Path) -> set[str]:
     if not os.path.isdir(roots.workspace):
         raise NotFoundError(f"The workspace {roots.workspace} is not a folder. Rename the project first.")
     real = os.path.realpath(old)
-    if real != roots.workspace and _holds_a_project(real):
+    if not is_same(real, roots.workspace) and _holds_a_project(real):
         raise ConflictError(f"There is still a project at {old}, and its checkpoints stay. Move or delete it first.")
-    return {str(old), str(Path(os.path.realpath(old.parent), old.name)), real} - {roots.workspace}
+    paths = {str(old), str(Path(os.path.realpath(old.parent), old.name)), real}
+    return {*paths, *map(as_listed, paths)} - {roots.workspace}
 
 
 def _holds_a_project(path: str) -> bool:

@@ -1,6 +1,7 @@
 """The checkpoints' own folders: their ids, their manifests, and adding and dropping one atomically."""
 
 import contextlib
+import functools
 import hashlib
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from echo_storage.checkpoints.trees import HEX_DIGEST
 from echo_storage.errors import AccessDeniedError, CorruptError, NotFoundError, StorageError, quoted
 from echo_storage.records import checked, from_json, to_json
 from echo_storage.volume import LocalVolume, join
+from echo_storage.volume.real_names import as_listed
 
 VERSION = 1
 _MANIFEST_FIELDS = {
@@ -107,6 +109,7 @@ class Catalog:
     def __init__(self, volume: LocalVolume) -> None:
         self._volume = volume
         self._manifests: dict[str, Manifest] = {}  # The lock is held, so no one else changes them.
+        self._as_listed = functools.cache(as_listed)
 
     def ids(self) -> list[str]:
         """The newest first."""
@@ -121,7 +124,10 @@ class Catalog:
                 data = self._volume.read(join(checkpoint_id, paths.MANIFEST))
             except NotFoundError:
                 raise not_found(checkpoint_id) from None
-            self._manifests[checkpoint_id] = parse_manifest(data, checkpoint_id)
+            manifest = parse_manifest(data, checkpoint_id)
+            if manifest.workspace and (listed := self._as_listed(manifest.workspace)) != manifest.workspace:
+                manifest = attrs.evolve(manifest, workspace=listed)  # It was recorded in another case.
+            self._manifests[checkpoint_id] = manifest
         return self._manifests[checkpoint_id]
 
     def listing(self) -> Listing:

@@ -99,8 +99,9 @@ class Repository:
     def begin_restore(self, workspace_key: str, restore: UnfinishedRestore) -> None:
         self._restores.put(workspace_key, to_json({"version": VERSION, **restore._asdict()}, "The paths"))
 
-    def end_restore(self, workspace_key: str) -> None:
-        self._restores.erase(workspace_key)
+    def end_restore(self, *workspace_keys: str) -> None:
+        for key in workspace_keys:
+            self._restores.erase(key)
 
     def clear_leftovers(self) -> None:
         """Under the exclusive lock, whatever is half-made belongs to a process that died."""

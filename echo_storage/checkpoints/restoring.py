@@ -14,13 +14,13 @@ from echo_storage.checkpoints.databases import is_echo_agents
 from echo_storage.checkpoints.plan import Planner, Step
 from echo_storage.checkpoints.repository import Repository, UnfinishedRestore
 from echo_storage.checkpoints.results import Restore
-from echo_storage.checkpoints.roots import DATABASE, Extra, ScanRoots
-from echo_storage.checkpoints.scan import Scan, Scanner
+from echo_storage.checkpoints.roots import DATABASE, Extra, ScanRoots, WorkspaceFiles
+from echo_storage.checkpoints.scan import PROTECTED, Scan, Scanner
 from echo_storage.checkpoints.trees import Item, kind_of
 from echo_storage.checkpoints.verifying import check_checkpoint, check_content
 from echo_storage.errors import BusyError, CorruptError, NotFoundError, StorageError, quoted
 from echo_storage.progress import progress_bar
-from echo_storage.volume import LocalVolume
+from echo_storage.volume import LocalVolume, join
 
 
 class Request(NamedTuple):
@@ -67,27 +67,49 @@ class Restorer:
         else:
             self._begin(scan)
             outcome = self._apply(jobs, progress=progress)
-            self._repository.end_restore(self._roots.key)
+            self._repository.end_restore(*self._roots.restore_keys)
             undo = create.describe(self._objects, self._taken_undo())
         kept = dict(sorted(outcome.kept.items()))
         return Restore(state, undo, sorted(outcome.written), sorted(outcome.removed), kept)
 
     def _undo_of_interrupted_run(self) -> Manifest | None:
         """The undo checkpoint of this same restore, if it was begun and not finished."""
-        unfinished = self._repository.unfinished_restore(self._roots.key)
+        unfinished = next(filter(None, map(self._repository.unfinished_restore, self._roots.restore_keys)), None)
         if unfinished and unfinished.target == self._target.id and unfinished.request == self._request._asdict():
             with contextlib.suppress(NotFoundError, CorruptError):
                 return self._repository.catalog.read(unfinished.undo)
         return None
 
     def _plan_files(self, scan: Scan) -> Iterator[_Job]:
-        paths = self._request.paths
-        for path in paths or ():
-            if not any(trees.item_at(self._objects, ref, path) for ref in (scan.files, self._target.files)):
+        files = self._roots.files()
+        chosen: set[str] = set()
+        for path in self._request.paths or ():
+            refs = (scan.files, self._target.files)
+            keys = [key for ref in refs for key in self._keys_for(files.volume, ref, path)] if files else []
+            if not keys:
                 raise NotFoundError(f"{quoted(path)} is neither in {self._target.id} nor in the workspace.")
-        if files := self._roots.files():
-            only = None if paths is None else set(paths)
-            yield _Job(files.volume, self._planner(files.volume).for_trees(scan.files, self._target.files, only))
+            chosen.update(keys)
+        if files:
+            only = None if self._request.paths is None else chosen
+            steps = self._planner(files.volume).for_trees(scan.files, self._target.files, only)
+            yield _Job(files.volume, list(_sparing_the_protected(files, steps)))
+
+    def _keys_for(self, volume: LocalVolume, ref: str, path: str) -> list[str]:
+        """The keys in a tree that the workspace's disk takes for this path."""
+        if not volume.ignores_case(path):
+            return [path] if trees.item_at(self._objects, ref, path) else []
+        found = {"": Item("folder", 0, 0, ref)}
+        wanted = ""
+        for name in volume.real_key(path).split("/"):
+            wanted = join(wanted, name)
+            found = {
+                join(folder, inner): item
+                for folder, above in found.items()
+                if above.kind == "folder"
+                for inner, item in trees.load_tree(self._objects, above.ref).items()
+                if volume.folded(join(folder, inner)) == volume.folded(wanted)
+            }
+        return list(found)
 
     def _plan_extras(self, scan: Scan) -> Iterator[_Job]:
         current = trees.load_tree(self._objects, scan.extras)
@@ -163,7 +185,7 @@ class Restorer:
 
     def _abandon(self) -> None:
         """Nothing has changed, so there is nothing to undo, and retries must not pile up undo checkpoints."""
-        self._repository.end_restore(self._roots.key)
+        self._repository.end_restore(*self._roots.restore_keys)
         with contextlib.suppress(StorageError):
             self._repository.drop(self._taken_undo().id)
 
@@ -194,6 +216,19 @@ class Restorer:
     def _taken_undo(self) -> Manifest:
         assert self._undo, "The undo checkpoint is taken before anything is changed."
         return self._undo
+
+
+def _sparing_the_protected(files: WorkspaceFiles, steps: list[Step]) -> Iterator[Step]:
+    """A name that was a plain one in the checkpoint may by now be another name of `.git`, or of the home."""
+    spared: tuple[str, ...] = ()
+    for step in steps:
+        if step.key.startswith(spared):
+            continue
+        if step.old is None and not step.kept and files.protects(step.key):
+            spared += (step.key + "/",)
+            yield step._replace(kept=PROTECTED)
+        else:
+            yield step
 
 
 def _predict(jobs: list[_Job]) -> Outcome:

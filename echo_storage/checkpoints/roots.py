@@ -4,11 +4,13 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from echo_storage.checkpoints.trees import is_protected
 from echo_storage.errors import ConfigError
 from echo_storage.layout import Layout, home_volume, host_volume, workspace_volume
 from echo_storage.layout.places import private_keys
 from echo_storage.names import digest
 from echo_storage.volume import LocalVolume
+from echo_storage.volume.real_names import keys_below, real_path, recorded_paths
 
 # The names of the extras in their tree.
 DATABASE = "database"
@@ -27,6 +29,12 @@ class WorkspaceFiles(NamedTuple):
     volume: LocalVolume
     private_keys: list[str]  # What in the workspace belongs to the home.
 
+    def protects(self, key: str) -> bool:
+        """Whether a key is git's or the agent's, under whatever name the disk finds it."""
+        real = self.volume.real_key(key)
+        is_private = any(f"{real}/".startswith(f"{private}/") for private in self.private_keys)
+        return is_private or any(map(is_protected, real.split("/")))
+
 
 class ScanRoots:
     """Where a scan starts, and where a restore writes.
@@ -35,27 +43,30 @@ class ScanRoots:
         config: The `checkpoint` settings.
         workspace: The workspace's real path, as manifests record it. None if the layout has no workspace.
         key: The name of this workspace's stat cache and restore record.
+        restore_keys: That, and any other under which release 0.1 may have recorded a restore.
     """
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self.config = layout.config.checkpoint
-        self.workspace = os.path.realpath(layout.workspace) if layout.workspace else None
+        paths = recorded_paths(layout.workspace) if layout.workspace else []
+        self.workspace = paths[0] if paths else None
         self.key = workspace_key(self.workspace)
+        self.restore_keys = [self.key, *map(workspace_key, paths[1:])]
 
     def files(self) -> WorkspaceFiles | None:
         """None if there is no workspace. One that is no project's folder is refused."""
         if not self.workspace:
             return None
         root = Path(self.workspace)
-        if root in (root.parent, Path.home().resolve(), self._layout.home.resolve()):
+        if root == root.parent or "" in keys_below(root, [Path.home(), self._layout.home]):
             raise ConfigError("A checkpoint's workspace must be a project's folder, not the root or a home folder.")
         return WorkspaceFiles(host_volume(self._layout, root, ""), private_keys(self._layout, root))
 
     def extras(self) -> dict[str, Extra]:
         layout = self._layout
         found = {
-            DATABASE: self._in_home(layout.database_file.resolve()),
+            DATABASE: self._in_home(real_path(layout.database_file)),
             LONG_TERM: self._in_home(layout.long_term_memory_file),
         }
         if layout.workspace_memory_file and layout.workspace_data_dir:

@@ -28,6 +28,7 @@ from echo_storage.records import to_json
 from echo_storage.retention import SweepReport
 from echo_storage.text.diffing import Change, Changes
 from echo_storage.units import HOUR, MB, limit
+from echo_storage.volume.real_names import is_same
 
 log = logging.getLogger("echo_storage")
 
@@ -383,7 +384,7 @@ class CheckpointStore:
         with progress_bar(progress, "Checkpoint", "files") as advance:
             scanner = Scanner(repository, self._roots, advance=advance, budget=budget, trust_watcher=True)
             scan = scanner.run(database=database)
-        repository.end_restore(self._roots.key)  # Work has gone on, so an unfinished restore is not to be resumed.
+        repository.end_restore(*self._roots.restore_keys)  # Work has gone on, so no restore is to be resumed.
         manifest = create.record(repository, self._roots, scan, kind="host", label=label, state=state, pin=bool(pin))
         self._tidy(repository)
         return create.describe(repository.objects, manifest)
@@ -426,6 +427,9 @@ class CheckpointStore:
         for root in (self._layout.workspace, self._roots.workspace):  # As it was given, and with links resolved.
             if root and path.is_relative_to(root):
                 path = path.relative_to(root)
+        if path.is_absolute() and ".." not in path.parts and (workspace := self._roots.workspace):  # Another spelling.
+            top = next((each for each in reversed([path, *path.parents]) if is_same(each, workspace)), None)
+            path = path.relative_to(top) if top else path
         if path.anchor or ".." in path.parts:
             raise InvalidPathError(f"{quoted(str(given))} is not in the workspace. Give a path relative to it.")
         return path.as_posix()

@@ -15,6 +15,7 @@ from echo_storage.spaces.mounts import Mount
 from echo_storage.spaces.paths import fold, split_path
 from echo_storage.text.file_names import safe_name
 from echo_storage.volume import Node, Volume, blocks, join
+from echo_storage.volume.real_names import real_path
 
 log = logging.getLogger("echo_storage")
 
@@ -37,7 +38,7 @@ def put(layout: Layout, options: Namespace) -> Outcome:
     if is_written_as_folder or (files.exists(target) and files.stat(target).is_dir):
         target += "/" + given.name
 
-    source = given.resolve()
+    source = real_path(given)
     local = host_volume(layout, source.parent, str(source.parent))
     keys = _public_files(layout, local, source) if source.is_dir() else [source.name]
     written = []

@@ -9,6 +9,7 @@ from echo_storage.errors import AccessDeniedError, ConflictError, InvalidPathErr
 from echo_storage.integrations.fsspec_files import UpdatedFile, WrittenFile, os_errors
 from echo_storage.integrations.fsspec_names import LocalFiles, NamesFirstFileSystem, plan_transfer
 from echo_storage.spaces import FileInfo, SpaceRouter
+from echo_storage.volume.real_names import fold_case
 
 with needing("fsspec"):
     from fsspec.callbacks import DEFAULT_CALLBACK
@@ -297,7 +298,10 @@ class SpaceFileSystem(NamesFirstFileSystem):
         if len(targets) != len(sources) or (not may_move_folders and any(map(self.isdir, sources))):
             raise InvalidPathError("Give one target for each source. A folder moves whole, and only with recursive.")
         for source, target in zip(sources, targets, strict=True):
-            if self._files.resolve(source) != self._files.resolve(target):
+            found = self._files.resolve(target)
+            name, new_name = posixpath.basename(found), posixpath.basename(target)
+            changes_case = name != new_name and fold_case(name) == fold_case(new_name)
+            if changes_case or self._files.resolve(source) != found:
                 self._files.move(source, target, overwrite=True)
 
     @classmethod

@@ -31,6 +31,7 @@ from echo_storage.layout.places import (
 from echo_storage.layout.usage import Usage, measure
 from echo_storage.layout.volumes import home_volume, host_volume, read_config_below, read_config_file, workspace_volume
 from echo_storage.records import from_yaml
+from echo_storage.volume.real_names import as_listed, is_same
 
 log = logging.getLogger("echo_storage")
 
@@ -68,7 +69,8 @@ class Layout(Places):
         *,
         overrides: Mapping[str, Any] | None = None,
     ) -> None:
-        self.home = Path.home() / WORKSPACE_DATA if home is None else absolute("home", home)
+        given = Path.home() / WORKSPACE_DATA if home is None else absolute("home", home)
+        self.home = Path(as_listed(str(given)))  # Some disks keep a lock for each case of a folder's name.
         self.config_file = self.home / CONFIG_FILE
         self.cache_dir = self.home / CACHE
         self._load(workspace, overrides)
@@ -199,7 +201,7 @@ class Layout(Places):
     def _load(self, workspace: PathLike | None, overrides: Mapping[str, Any] | None) -> None:
         self.workspace = None if workspace is None else absolute("workspace", workspace)
         data_dir = self.workspace_data_dir
-        if data_dir and os.path.realpath(data_dir) == os.path.realpath(self.home):
+        if data_dir and is_same(data_dir, self.home):
             self.workspace = None
         source = str(self.config_file)
         self.config = load_config(

@@ -4,11 +4,11 @@ import contextlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from echo_storage.errors import NotFoundError
+from echo_storage.errors import AccessDeniedError, BackendError, ConflictError, NotFoundError
 from echo_storage.layout.places import Places
 from echo_storage.layout.volumes import home_volume, host_volume
 from echo_storage.names import digest
-from echo_storage.progress import Advance
+from echo_storage.progress import Advance, unseen
 from echo_storage.records import check_format
 from echo_storage.volume import LocalVolume, Node
 
@@ -26,6 +26,18 @@ def move_mount_histories(places: Places, old_roots: Collection[Path], new_root: 
         for old_root in old_roots:
             if (group := _group(old_root / inside)) in groups:
                 _merge(spaces, _history(group), _history(_group(new_root / inside)), advance)
+
+
+def adopt_former_spelling(places: Places, former_root: Path, root: Path) -> None:
+    """Move what release 0.1 kept for a mount under the case in which the host spelled its path."""
+    spaces = home_volume(places, places.spaces_dir)
+    group = _group(former_root)
+    # Another process may be moving it too, and a home may be read-only. What is left moves the next time.
+    with contextlib.suppress(NotFoundError, ConflictError, AccessDeniedError, BackendError):
+        if spaces.stat(group):
+            check_format(spaces, _SPACES_FORMAT, create=False)
+            _merge(spaces, _history(group), _history(_group(root)), unseen)
+            spaces.erase(group)  # The rest is derived. A purge would not find the converted text there.
 
 
 def _folders_in(places: Places, root: Path) -> Iterator[str]:

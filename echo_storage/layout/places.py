@@ -12,6 +12,7 @@ from typing import Any, Final, Generic, TypeVar
 from echo_storage.config import Config
 from echo_storage.config.settings import DEFAULT_DATABASE_PATH
 from echo_storage.volume.descriptors import SIDE_FILES
+from echo_storage.volume.real_names import key_below, keys_below
 
 # In a project's root. The default home has the same name, in the user's own folder.
 WORKSPACE_DATA: Final = ".echo-agent"
@@ -197,6 +198,7 @@ def with_side_files(database: Path) -> list[Path]:
 
 def private_keys(places: Places, folder: Path) -> list[str]:
     """Where the home's data lies below a real path, for keeping it out of mounts and checkpoints."""
-    private = {path.resolve() for path in (places.home, places.data_dir, places.cache_dir, places.config_file)}
-    private.update(with_side_files(places.database_file.resolve()))
-    return sorted(path.relative_to(folder).as_posix() for path in private if path.is_relative_to(folder))
+    keys = keys_below(folder, [places.home, places.data_dir, places.cache_dir, places.config_file])
+    if database := key_below(folder, places.database_file):
+        keys += [database, *(database + ending for ending in SIDE_FILES)]
+    return sorted(set(keys) - {""})

@@ -59,7 +59,8 @@ class Mounts:
         top = f"/{space.name}"
 
         stage: Stage
-        overlaid = self._overlays and _is_ours(space)
+        # An overlay masks one spelling of a name, and would show what is hidden under all the others.
+        overlaid = self._overlays and _is_ours(space) and not live.ignores_case()
         if overlaid:
             stage = Overlay(self._layout, space, self._new_folder(), live, protected.hidden)
             self.options += ["--overlay-src", self._path_of(live)]

@@ -15,6 +15,7 @@ from echo_storage.errors import ConfigError
 from echo_storage.layout import Layout
 from echo_storage.layout.places import with_side_files
 from echo_storage.spaces.space import Space
+from echo_storage.volume.real_names import has_separate_aliases, is_inside, real_path
 
 SCRATCH_FOLDERS = ("/tmp", "/dev/shm")
 OWN_FOLDERS = ("/proc", "/dev", *SCRATCH_FOLDERS)
@@ -68,7 +69,7 @@ def system_options(layout: Layout, spaces: Sequence[Space], read_only: Sequence[
         options += ["--symlink", sys.executable, f"{_ALIASES}/python"]
 
     private = _private_paths(layout)
-    asked_for = [str(path) for path in read_only if not _is_within_any(os.path.realpath(path), private)]
+    asked_for = [str(path) for path in read_only if not any(is_inside(path, each) for each in private)]
     needed = [*_python().paths, *asked_for]
     system = [*_PROGRAMS, *_SETTINGS, *(_NETWORK_SETTINGS if network else ())]
     covered = [*links, *(f"/{space.name}" for space in spaces)]
@@ -78,10 +79,12 @@ def system_options(layout: Layout, spaces: Sequence[Space], read_only: Sequence[
     masked = []
     for path in _outermost([*system, *needed]):
         if os.path.exists(path) and not _is_within_any(path, covered):
-            real = os.path.realpath(path)
+            real = str(real_path(path))
             options += ["--ro-bind", real, path]
             masked += [path + each.removeprefix(real) for each in private if _is_within(each, real)]
     for path in _outermost(masked):
+        if has_separate_aliases(path):
+            raise ConfigError(f"{path} cannot be hidden from commands on this disk. Show no folder above it.")
         options += _mask(path, _outermost(each for each in needed if _is_within(each, path)))
     return options
 
@@ -111,8 +114,8 @@ def _private_paths(layout: Layout) -> list[str]:
     paths = [layout.home, layout.data_dir, layout.spaces_dir, layout.cache_dir, layout.config_file]
     if layout.workspace_data_dir:
         paths.append(layout.workspace_data_dir)
-    database = with_side_files(layout.database_file.resolve())
-    return _outermost([*map(os.path.realpath, paths), *map(str, database)])
+    database = with_side_files(real_path(layout.database_file))
+    return _outermost(map(str, [*map(real_path, paths), *database]))
 
 
 def _python() -> _Python:

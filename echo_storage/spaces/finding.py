@@ -343,8 +343,10 @@ def search_starts(routes: Routes, path: VirtualPath, pattern: str) -> Iterator[S
         yield Start(space, key, positions)
         return
     inside = _positions_by_space(routes, positions, is_absolute).get(space, frozenset())
-    for name in key.split("/") if key else ():
-        inside = globs.enter(inside, name)
+    # The pattern may spell the folder as `path` does, which the disk may list in another way.
+    typed = routes.find(path, as_typed=True) or place
+    for name, typed_name in zip(key.split("/"), typed.key.split("/"), strict=True) if key else ():
+        inside = globs.enter(inside, name) | globs.enter(inside, typed_name)
     if inside:
         yield Start(space, key, inside)
 

@@ -1,6 +1,7 @@
 """The versions that changes replaced. They mirror the space's folders, beside it and out of its sight."""
 
 import contextlib
+import functools
 import os
 import random
 import re
@@ -62,7 +63,14 @@ class _Stored(NamedTuple):
     replaced: float
 
 
-Listings = dict[str, dict[str, list[_Stored]]]  # By folder, and then by the key of the file.
+class _Listing(NamedTuple):
+    """One folder of the history. Both mappings are by the identity of a key."""
+
+    versions: dict[str, list[_Stored]]
+    subfolders: dict[str, list[str]]
+
+
+Listings = dict[str, _Listing]  # By folder.
 
 
 class Versions(ABC):
@@ -108,9 +116,12 @@ class Versions(ABC):
 
 
 class History(Versions):
-    def __init__(self, volume: Volume, clock: Clock, max_bytes: float) -> None:
+    """The versions of `files`. A version has the case that its file had, so where that is ignored, all are sought."""
+
+    def __init__(self, volume: Volume, files: Volume, clock: Clock, max_bytes: float) -> None:
         super().__init__(volume.show)
         self._volume = volume.shown_as(f"The history of {volume.label}")
+        self._files = files
         self._clock = clock
         self._max_bytes = max_bytes
 
@@ -134,9 +145,7 @@ class History(Versions):
             raise
 
     def versions(self, key: str, *, below: bool = True) -> list[Version]:
-        stored = self._stored_at(key)
-        if not below:
-            stored = [each for each in stored if each.key == _normal(key)]
+        stored = self._stored_at(key, below=below)
         found = [Version(each.id, self._show(each.key), each.entry.size, utc(each.replaced)) for each in stored]
         return sorted(found, key=lambda version: version.id, reverse=True)
 
@@ -144,23 +153,29 @@ class History(Versions):
         if key and isinstance(version_id, str) and _ID.fullmatch(version_id):
             with contextlib.suppress(NotFoundError):
                 return self._volume.open(_version_key(key, version_id))
+            for each in self._stored_at(key, below=False) if self._files.ignores_case(key) else ():
+                with contextlib.suppress(NotFoundError):
+                    if each.id == version_id:
+                        return self._volume.open(each.entry.key)
         raise NotFoundError(f"{self._show(key)} has no version {quoted(version_id)}. See its history.")
 
     def alike(
         self, key: str, size: int, sha256: str, *, below: bool = False, listings: Listings | None = None
     ) -> list[tuple[str, str]]:
-        found = [each for each in self._stored_at(key, listings) if each.entry.size == size]
-        if not below:
-            found = [each for each in found if each.key == _normal(key)]
+        found = [each for each in self._stored_at(key, listings, below=below) if each.entry.size == size]
         tag = sha256[:_TAG_CHARS]
         found.sort(key=lambda each: (_id_part(each.id, "tag") == tag, each.id), reverse=True)
         return [(each.key, each.id) for each in found]
 
     def erase(self, key: str) -> None:
-        self._volume.erase(_normal(key))
-        for each in self._stored_at(key):
-            self._volume.erase(each.entry.key)
-        _drop_empty_folders(self._volume, _normal(key))
+        folders = self._folders_for(key, {})
+        for folder in folders:
+            self._volume.erase(folder)
+        versions = [each.entry.key for each in self._stored_at(key)]
+        for version in versions:
+            self._volume.erase(version)
+        for gone in {parent_of(each): each for each in (*folders, *versions)}.values():
+            _drop_empty_folders(self._volume, gone)
 
     def trim_now_and_then(self, just_kept: Mapping[str, int]) -> None:
         # Counting costs a walk, so it is left to chance, in proportion to the bytes that were added. That needs no
@@ -169,23 +184,48 @@ class History(Versions):
             with contextlib.suppress(StorageError):
                 _trim(self._volume.child("", durable=False), max_bytes=self._max_bytes, spared=just_kept)
 
-    def _stored_at(self, key: str, listings: Listings | None = None) -> list[_Stored]:
+    def _stored_at(self, key: str, listings: Listings | None = None, *, below: bool = True) -> list[_Stored]:
         """The versions of a file lie beside its place, and those of a folder's files below it."""
-        key = _normal(key)
+        listings = {} if listings is None else listings
+        identity = self._identity(key)
         found: list[_Stored] = []
-        with contextlib.suppress(NotFoundError, NotAFolderError):
-            if key:
-                found += self._listing(parent_of(key), {} if listings is None else listings).get(key, ())
-            found += _parsed(_files_below(self._volume, key))
+        for folder in self._folders_for(parent_of(key), listings) if key else ():
+            found += self._listing(folder, listings).versions.get(identity, ())
+        for folder in self._folders_for(key, listings):
+            with contextlib.suppress(NotFoundError, NotAFolderError):
+                inside = _parsed(_files_below(self._volume, folder))
+                found += (each for each in inside if below or each.key == folder)  # A long name has a folder.
         return found
 
-    def _listing(self, folder: str, listings: Listings) -> dict[str, list[_Stored]]:
+    def _folders_for(self, key: str, listings: Listings) -> list[str]:
+        """The folders of the history that may stand for a folder of the space."""
+        if not key or not self._files.ignores_case(key):
+            return [_normal(key)]
+        identity = self._identity(key)
+        listed = (self._listing(above, listings) for above in self._folders_for(parent_of(key), listings))
+        return [folder for listing in listed for folder in listing.subfolders.get(identity, ())]
+
+    def _listing(self, folder: str, listings: Listings) -> _Listing:
         if folder not in listings:
-            by_key: dict[str, list[_Stored]] = {}
-            for each in _parsed(self._volume.list(folder)):
-                by_key.setdefault(each.key, []).append(each)
-            listings[folder] = by_key
+            try:
+                entries = self._volume.list(folder)
+            except (NotFoundError, NotAFolderError):
+                return _Listing({}, {})
+            listing = _Listing({}, {})
+            identity = functools.cache(self._identity)
+            for each in _parsed(entries):
+                listing.versions.setdefault(identity(each.key), []).append(each)
+            for entry in entries:
+                if entry.kind == "folder":
+                    listing.subfolders.setdefault(identity(entry.key), []).append(entry.key)
+            listings[folder] = listing
         return listings[folder]
+
+    def _identity(self, key: str) -> str:
+        """What is equal for all names of one file."""
+        if "~" in key:  # Release 0.1 kept a version under a short name, if the change was made through one.
+            key = self._files.real_key(key)
+        return self._files.folded(_normal(key))
 
 
 def new_version_id(time_ns: int, sha256: str, mode: int | None, *, for_a_set: bool) -> str:

@@ -4,13 +4,14 @@ import functools
 import logging
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
 
 from echo_storage import import_path
 from echo_storage.names import disk_name
+from echo_storage.volume.real_names import is_inside, keys_below, real_path
 
 log = logging.getLogger("echo_storage")
 
@@ -61,13 +62,14 @@ def mounted_code(root: Path) -> MountedCode:
 
 @functools.lru_cache(maxsize=256)
 def _survey(root: Path, path: tuple[str, ...], current_folder: str) -> MountedCode:
-    def places(paths: Iterable[str]) -> set[Parts]:
+    def places(paths: Sequence[str]) -> set[Parts]:
         spellings = (spelling for each in paths for spelling in _spellings(Path(current_folder, each)))
-        return {parts_of("/".join(each.relative_to(root).parts)) for each in spellings if each.is_relative_to(root)}
+        found = {parts_of("/".join(each.relative_to(root).parts)) for each in spellings if each.is_relative_to(root)}
+        return found.union(map(parts_of, keys_below(root, [Path(current_folder, each) for each in paths])))
 
     interpreter = import_path.interpreter_paths()
     installed = places(interpreter)
-    if any(root.is_relative_to(os.path.realpath(each)) for each in interpreter):
+    if any(is_inside(root, each) for each in interpreter):
         installed.add(())
     # These may be a project's own folder too, as after `python -m venv .`, and then the rest of it stays writable.
     installed |= places([sys.prefix, sys.base_prefix, *import_path.library_folders()]) - {()}
@@ -86,7 +88,7 @@ def _survey(root: Path, path: tuple[str, ...], current_folder: str) -> MountedCo
 def _spellings(path: Path) -> set[Path]:
     """A path with none, some and all of its links followed, since a link in a mount can be replaced by a folder."""
     path = Path(os.path.normpath(path))
-    return {Path(os.path.realpath(start), path.relative_to(start)) for start in (path, *path.parents)}
+    return {real_path(start) / path.relative_to(start) for start in (path, *path.parents)}
 
 
 def _is_within(parts: Parts, folder: Parts) -> bool:

@@ -10,17 +10,21 @@ from echo_storage.layout.places import private_keys
 from echo_storage.names import GIT, disk_name
 from echo_storage.spaces.mounted_code import mounted_code, parts_of
 from echo_storage.volume import Node, Volume
+from echo_storage.volume.real_names import is_inside, is_same, recorded_paths
 
 
 class Mount:
-    """A host folder that serves as a space. `writable` says whether a model may change it."""
+    """A host folder that serves as a space. `writable` says whether a model may change it.
+
+    `hides` and `protects` take keys as a listing or `Volume.real_key` gives them, since a short name passes any rule.
+    """
 
     def __init__(self, layout: Layout, directory: str | os.PathLike[str], name: str, *, writable: bool = True) -> None:
         if not isinstance(directory, str | os.PathLike) or not os.path.isdir(os.path.expanduser(directory)):
             raise ConfigError(f"The directory of the space {name} is not an existing folder.")
         given = os.path.expanduser(directory)
-        self.root = Path(os.path.realpath(given))
-        if WORKSPACE_DATA in self.root.parts or self.root.is_relative_to(layout.home.resolve()):
+        self.root, *self.former_roots = map(Path, recorded_paths(given))
+        if _is_in_workspace_data(self.root) or is_inside(self.root, layout.home):
             raise ConfigError(f"The directory of the space {name} is inside the agent's own data. Mount another.")
         # The ways in which the host spells the root, each as a list of names.
         self.host_paths = [
@@ -43,10 +47,11 @@ class Mount:
         return self.hides(key) or any(part in GIT for part in parts_of(key))
 
     def check_writable(self, volume: Volume, key: str) -> None:
-        if self.protects(key):
+        real_key = volume.real_key(key)  # Keys also come from archives, checkouts and the logs of change sets.
+        if self.protects(real_key):
             raise AccessDeniedError(f"{volume.show(key)} is reserved for git or the agent. Choose another path.")
         code = mounted_code(self.root)
-        parts = parts_of(key)
+        parts = parts_of(real_key)
         if code.would_run(parts) or (code.leads_to_code(parts) and not _is_folder(volume, key)):
             raise AccessDeniedError(
                 f"{volume.show(key)} is reserved: the agent's own Python loads code from there. Choose another path."
@@ -61,6 +66,11 @@ class Mount:
 
     def _suspects_and_folders(self, folder: str, nodes: list[Node]) -> list[Node]:
         return [node for node in nodes if node.kind == "folder" or disk_name(node.name) in self.suspects]
+
+
+def _is_in_workspace_data(root: Path) -> bool:
+    suspects = (folder for folder in (root, *root.parents) if disk_name(folder.name) == WORKSPACE_DATA)
+    return any(is_same(folder, folder.with_name(WORKSPACE_DATA)) for folder in suspects)
 
 
 def _is_folder(volume: Volume, key: str) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from echo_storage.layout import Layout, home_volume, host_volume, shared_volume
+from echo_storage.layout.mount_history import adopt_former_spelling
 from echo_storage.spaces import folders
 from echo_storage.spaces.clock import Clock
 from echo_storage.spaces.conversions import Conversions
@@ -33,11 +34,14 @@ def open_space(
     else:
         mount = Mount(layout, directory, declared.name, writable=is_writable(declared))
         address = folders.mount_folder(mount.root.as_posix().rstrip("/"))
+        for former_root in mount.former_roots:
+            adopt_former_spelling(layout, former_root, mount.root)
         all_spaces = home_volume(layout, layout.spaces_dir)  # Never the bucket: the folder is this host's.
         own = all_spaces.child(address, label=label)
         files = host_volume(layout, mount.root, label)
     bookkeeping = own.shown_as(f"The storage of {label}")
     clock = Clock(bookkeeping.child("", durable=False))
+    max_history_bytes = limit(config.spaces.history_max_mb, MB)
     return Space(
         name=declared.name,
         declared=declared,
@@ -46,7 +50,7 @@ def open_space(
         mount=mount,
         files=files,
         own=bookkeeping,
-        history=History(own.child(folders.HISTORY, label=label), clock, limit(config.spaces.history_max_mb, MB)),
+        history=History(own.child(folders.HISTORY, label=label), files, clock, max_history_bytes),
         quota=Quota(bookkeeping.child(folders.QUOTA, durable=False), files, declared.quota_mb),
         conversions=Conversions(bookkeeping.child(folders.TEXT), limit(config.text.cache_max_mb, MB)),
         format=FormatCheck(all_spaces),

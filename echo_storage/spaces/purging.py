@@ -23,6 +23,8 @@ def purge(space: Space, key: str) -> None:
     entry = space.files.stat(key)
     if key and entry:
         space.check_removable(key)
+    if entry and space.files.ignores_case(key):
+        history.erase(key)  # Versions that were kept under a short name can be told only while the file exists.
     if entry and (key or not space.mount):  # A mount's root is the host's own folder.
         if entry.kind == "folder":
             for leftover in space.files.leftovers(key):

@@ -12,6 +12,7 @@ from echo_storage.spaces.uploads import UPLOADS
 from echo_storage.text.clipping import size_of
 from echo_storage.text.file_names import MAX_NAME_BYTES
 from echo_storage.volume import join
+from echo_storage.volume.real_names import fold_case
 
 _Read = TypeVar("_Read")
 
@@ -32,8 +33,11 @@ class Routes:
         self.personal = next((space for space in spaces if isinstance(space.declared, PersonalSpace)), None)
         self._named = {fold(space.name): space for space in spaces}
 
-    def find(self, path: VirtualPath) -> Place | None:
-        """The space and key of a path, or None for `/`."""
+    def find(self, path: VirtualPath, *, as_typed: bool = False) -> Place | None:
+        """The space and key of a path, or None for `/`. Whatever exists has the key that a listing would show.
+
+        With `as_typed`, the key keeps the caller's spelling. No rule may be applied to that.
+        """
         parts = split_path(path)
         if not parts:
             return None
@@ -45,7 +49,7 @@ class Routes:
             raise InvalidPathError(f"{quoted(path)} is in no space. {self._choices()}")
         key = "/".join(parts)
         check_size(space.files.show(key))
-        return Place(space, as_stored(space, key))
+        return Place(space, key if as_typed else as_stored(space, key))
 
     def place(self, path: VirtualPath) -> Place:
         """The same, for a call that cannot work on `/`."""
@@ -109,19 +113,28 @@ def _refuse_host_path(
     for host_path in host_paths:
         # A folder mounted from /workspace as Workspace has the same path in both worlds.
         same_in_both = is_named and len(host_path) == 1
-        if host_path and parts[: len(host_path)] == list(host_path) and not same_in_both:
+        if host_path and not same_in_both and _is_spelling_of(space, parts[: len(host_path)], host_path):
             virtual = space.files.show(join(*parts[len(host_path) :]))
             raise InvalidPathError(f"That is a path on the host. Use {virtual} instead.")
 
 
+def _is_spelling_of(space: Space, parts: list[str], host_path: Sequence[str]) -> bool:
+    if len(parts) != len(host_path):
+        return False
+    if space.files.ignores_case():
+        return fold_case("/".join(parts)) == fold_case("/".join(host_path))
+    return parts == list(host_path)
+
+
 def as_stored(space: Space, key: str) -> str:
-    """A key in the Unicode form in which it is stored: macOS composes accents differently from keyboards."""
+    """A key as its folders list it, and so in its stored Unicode form: macOS composes accents unlike keyboards."""
+    key = space.files.real_key(key)
     if key.isascii():
         return key
     stored = ""
     for name in key.split("/"):
         stored = _stored_form(space, stored, name)
-    return stored
+    return key if stored == key else space.files.real_key(stored)
 
 
 def _stored_form(space: Space, folder: str, name: str) -> str:

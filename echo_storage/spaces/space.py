@@ -23,8 +23,8 @@ from echo_storage.spaces.results import FileEvent, FileInfo
 from echo_storage.spaces.similar_names import SimilarNames
 from echo_storage.spaces.states import KeyChange
 from echo_storage.units import MB, limit, utc
-from echo_storage.volume import Entry, Volume
-from echo_storage.volume.real_names import is_inside
+from echo_storage.volume import Entry, Volume, join
+from echo_storage.volume.real_names import key_below
 
 
 class FormatCheck:
@@ -87,9 +87,16 @@ class Space:
 
     def holds(self, key: str, other: "Space", other_key: str) -> bool:
         """Whether the other place is this one or in it: two spaces may have one key, or overlapping mounts."""
-        if self.mount and other.mount:
-            return is_inside(other.mount.root / other_key, self.mount.root / key)
-        return self.address == other.address and is_within(other_key, key)
+        if self.address == other.address:
+            return is_within(self.files.folded(other_key), self.files.folded(key))
+        if self.mount is None or other.mount is None:
+            return False
+        # Both keys are taken from the root of the outer mount.
+        if (inner := key_below(self.mount.root, other.mount.root)) is not None:
+            return is_within(self.files.folded(join(inner, other_key)), self.files.folded(key))
+        if (inner := key_below(other.mount.root, self.mount.root)) is not None:
+            return is_within(other.files.folded(other_key), other.files.folded(join(inner, key)))
+        return False
 
     def check_readable(self, key: str) -> None:
         self.format.before_reading()

@@ -13,7 +13,7 @@ from echo_storage.errors import InvalidPathError, StorageError, conflict
 from echo_storage.names import digest
 from echo_storage.spaces.applying import apply
 from echo_storage.spaces.folders import TRANSFERS
-from echo_storage.spaces.keys import is_within
+from echo_storage.spaces.keys import name_of, parent_of
 from echo_storage.spaces.paths import check_size
 from echo_storage.spaces.space import Space
 from echo_storage.spaces.states import State, state_at, state_of
@@ -30,15 +30,26 @@ class Transfer(NamedTuple):
     new_key: str
     overwrite: bool
 
+    def in_the_case_of(self, typed_key: str) -> "Transfer":
+        """A move to another case of the source's own name is a rename, although the disk finds the source there."""
+        if self.source is self.target and self.new_key == self.key:
+            renamed = self._replace(new_key=join(parent_of(self.key), name_of(typed_key)))
+            if renamed._changes_only_case:
+                return renamed
+        return self
+
+    def check_apart(self, what: str) -> None:
+        if self.source.holds(self.key, self.target, self.new_key):
+            path = self.source.files.show(self.key)
+            raise InvalidPathError(f"{path} cannot be {what} itself. Choose another place.")
+
     def copy(self, entry: Entry) -> None:
         """`entry` is what is at `key`."""
         self.target.check_writable(self.new_key)
         if entry.kind != "folder":
             apply([self._put(self.key, self.new_key, entry.size, overwrite=self.overwrite)])
             return
-        if self.source is self.target and is_within(self.new_key, self.key):
-            path = self.source.files.show(self.key)
-            raise InvalidPathError(f"{path} cannot be copied into itself. Choose another place.")
+        self.check_apart("copied into")
         resuming = self._is_resuming(entry)
         self._apply_marked(self._copying(self._contents(hashed=resuming), resuming=resuming))
 
@@ -46,13 +57,12 @@ class Transfer(NamedTuple):
         source = self.source
         target = self.target
         rename = Move(source, self.key, self.new_key, overwrite=self.overwrite)
-        if source is target and entry.kind != "folder":
+        if source is target and (entry.kind != "folder" or self._changes_only_case):
             apply([rename])
             return
         source.check_removable(self.key)
         target.check_writable(self.new_key)
-        if source.holds(self.key, target, self.new_key):
-            raise InvalidPathError(f"{source.files.show(self.key)} cannot be moved onto itself. Choose another place.")
+        self.check_apart("moved onto")
         if source is target and target.files.stat(self.new_key) is None:
             self._apply_marked([rename])  # In a bucket, this too is many requests.
             return
@@ -131,6 +141,11 @@ class Transfer(NamedTuple):
             raise
         with contextlib.suppress(StorageError):  # The sweeper takes one that is left.
             own.child("", durable=False).erase(self._marker)
+
+    @property
+    def _changes_only_case(self) -> bool:
+        files = self.source.files
+        return self.key != self.new_key and files.folded(self.key) == files.folded(self.new_key)
 
     @property
     def _marker(self) -> str:

@@ -11,11 +11,11 @@ import attrs
 from echo_storage.errors import InvalidArgumentError, NotFoundError, quoted, require_count, require_text
 from echo_storage.layout import Layout, absolute, home_volume, host_volume, workspace_volume
 from echo_storage.layout.places import LOCAL_DOCS
-from echo_storage.names import digest
 from echo_storage.state.chunk_files import ChunkFiles
 from echo_storage.state.documents import Catalog, DocumentFolder
 from echo_storage.state.keyword_search import best_by_keywords
 from echo_storage.state.vectors import Neighbour, VectorIndex, text_hash
+from echo_storage.state.workspace_names import workspace_name
 from echo_storage.text.embedder import Array, Embed, Embedder
 from echo_storage.text.file_names import safe_name
 from echo_storage.volume import LocalVolume, blocks
@@ -102,7 +102,7 @@ class KnowledgeBase:
         self._collections = [self._home]
         if layout.workspace:
             local_docs = workspace_volume(layout).child(LOCAL_DOCS)
-            name = digest(os.path.realpath(layout.workspace))
+            name = workspace_name(layout.workspace, home_volume(layout, layout.chunks_dir))
             self._collections.append(self._collection("workspace", name, local_docs))
 
     def add(

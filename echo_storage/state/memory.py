@@ -1,7 +1,6 @@
 """What an agent remembers, across projects or within one."""
 
 import copy
-import os
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -11,7 +10,6 @@ from echo_storage.errors import ConfigError, quoted, require_count, require_text
 from echo_storage.layout import Layout, home_volume, workspace_volume
 from echo_storage.layout.owners import MEMORY, memory_index_folder, record_user, user_folder, users_volume
 from echo_storage.layout.places import WORKSPACE_MEMORY_FILE
-from echo_storage.names import digest
 from echo_storage.records import Record, to_json
 from echo_storage.state.audit import AuditLog
 from echo_storage.state.jsonfile import GitIgnoredJsonFile, JsonFile, Parsed
@@ -19,6 +17,7 @@ from echo_storage.state.keyword_search import best_by_keywords
 from echo_storage.state.lru import LruCache
 from echo_storage.state.memory_file import with_memory, without_memory
 from echo_storage.state.vectors import VectorIndex, text_hash
+from echo_storage.state.workspace_names import workspace_name
 from echo_storage.text.embedder import Embed, Embedder
 
 _FIELDS = {"items": dict}
@@ -91,7 +90,8 @@ class MemoryStore:
             index_name = "long_term"
         elif scope == "workspace":
             self._file = GitIgnoredJsonFile(workspace_volume(layout), WORKSPACE_MEMORY_FILE, _FIELDS)
-            index_name = digest(os.path.realpath(layout.workspace or ""))
+            assert layout.workspace
+            index_name = workspace_name(layout.workspace, indexes)
         else:
             raise ConfigError(f"scope is 'global' or 'workspace', not {quoted(scope)}.")
         self._layout = layout

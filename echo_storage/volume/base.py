@@ -229,6 +229,18 @@ class Volume(ABC):
         A bucket has no locks, so only what may be approximate can rely on one there.
         """
 
+    def ignores_case(self, key: str = "") -> bool:
+        """Whether a key, or a name in the root, may be found in another case."""
+        return False
+
+    def real_key(self, key: str) -> str:
+        """The key that a walk would give for the same entry. The names that do not exist stay as they are."""
+        return key
+
+    def folded(self, key: str) -> str:
+        """What is equal for keys that differ only in a case that is ignored, whether or not anything is there."""
+        return key
+
     def has_file(self, key: str) -> bool:
         entry = self.stat(key)
         return entry is not None and entry.kind == "file"

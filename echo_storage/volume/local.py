@@ -34,11 +34,12 @@ from echo_storage.volume.base import (
     unguarded,
     walk_order,
 )
-from echo_storage.volume.failures import Translated, is_disk_full
+from echo_storage.volume.failures import Translated, is_disk_full, typed
 from echo_storage.volume.folder import HAS_DIR_FD, Folder, Row, is_settled, kind_of, row_of
 from echo_storage.volume.local_walk import Visit, walk_from
 from echo_storage.volume.locks import StandIn
 from echo_storage.volume.nodes import LocalNode, entry_of, nodes_in
+from echo_storage.volume.real_names import HAS_SHORT_NAMES, fold_case, listed_name
 from echo_storage.volume.root import TRIES, BlockedError, Parts, Root
 from echo_storage.volume.system import native
 from echo_storage.volume.targets import Target, keeps_changing
@@ -139,6 +140,39 @@ class LocalVolume(Volume):
                 if status:
                     found.append(Entry(node.key, node.kind, status.st_size, commit.last_touched(status)))
         return found
+
+    # Names
+
+    def ignores_case(self, key: str = "") -> bool:
+        return True in self._ignoring_case(key)
+
+    def real_key(self, key: str) -> str:
+        answers = self._ignoring_case(key)
+        if not (True in answers or HAS_SHORT_NAMES) or not key:
+            return key
+        with Translated(self, key):
+            return "/".join(self._root.real_parts(self._prefix, tuple(split(key)), ignores_case=all(answers)))
+
+    def folded(self, key: str) -> str:
+        answers = self._ignoring_case(key)
+        if all(answers):
+            return fold_case(key)
+        if not any(answers):
+            return key
+        names = zip(key.split("/"), answers, strict=True)
+        return "/".join(fold_case(name) if is_ignored else name for name, is_ignored in names)
+
+    def _ignoring_case(self, key: str) -> tuple[bool, ...]:
+        """For each name of a key. We make every folder of a private volume, so there one answer stands for all."""
+        try:  # Not `Translated`: every read and write comes here.
+            if self.private:
+                return self._root.ignoring_case("")
+            folder = key.rpartition("/")[0]
+            if self._prefix:
+                return self._root.ignoring_case(join(*self._prefix, folder))[len(self._prefix) :]
+            return self._root.ignoring_case(folder)
+        except OSError as error:
+            raise typed(error, self, key) from None
 
     # Changing
 
@@ -482,7 +516,7 @@ class LocalVolume(Volume):
 
 def _respells(folder: Folder, old: str, new: str) -> bool:
     """Whether a disk that is blind to case takes the two names for one entry."""
-    return old.casefold() == new.casefold() and all(entry.name != new for entry in folder.scan())
+    return old.casefold() == new.casefold() and listed_name(folder, new) == old
 
 
 def _log_stamp(status: os.stat_result) -> object:

@@ -5,7 +5,7 @@ import errno
 import os
 from pathlib import Path
 
-from echo_storage.volume import commit
+from echo_storage.volume import commit, real_names
 from echo_storage.volume.base import Kind
 from echo_storage.volume.folder import Folder, kind_of
 from echo_storage.volume.system import PathFolder
@@ -13,6 +13,12 @@ from echo_storage.volume.system import PathFolder
 TRIES = 8  # A sweep may remove an empty folder between our opening it and writing in it.
 
 Parts = tuple[str, ...]
+
+# Why a folder cannot be asked about names. The call that then uses the name says what is wrong.
+_CANNOT_ASK = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.EPERM, errno.EROFS)
+_BAD_NAME = (errno.EINVAL, errno.EILSEQ, errno.ENAMETOOLONG)
+_KEPT_ANSWERS = 50_000
+_ignoring_case: dict[tuple[str, str], tuple[bool, ...]] = {}  # By the root's path and the folder's key.
 
 
 class BlockedError(NotADirectoryError):
@@ -61,6 +67,67 @@ class Root:
         for *above, name in sorted(made, reverse=True):
             with contextlib.suppress(OSError), self.open(tuple(above)) as parent:
                 parent.rmdir(name)
+
+    def ignoring_case(self, key: str) -> tuple[bool, ...]:
+        """For the root, and each folder down to this one, whether it ignores the case of its names.
+
+        Each folder is asked once, so on other disks a call costs one look-up. One that cannot say is like its parent.
+        """
+        answers = _ignoring_case.get((self.path, key))
+        if answers is None:
+            above = self.ignoring_case(key.rpartition("/")[0]) if key else ()
+            own = self._ask_about_case(key, above)
+            if own is None:
+                own = above[-1] if above else self._lies_where_case_is_ignored()
+            if len(_ignoring_case) >= _KEPT_ANSWERS:
+                _ignoring_case.clear()
+            answers = _ignoring_case[self.path, key] = (*above, own)
+        return answers
+
+    def real_parts(self, above: Parts, parts: Parts, *, ignores_case: bool) -> Parts:
+        """The names below the folder `above`, as they are listed for as far as they exist.
+
+        `ignores_case` says that every folder on the way is known to.
+        """
+        listed: list[str] = []
+        try:
+            with contextlib.ExitStack() as stack:
+                folder = stack.enter_context(self.open(above))
+                for name in parts:
+                    if listed:
+                        folder = stack.enter_context(folder.enter(listed[-1]))
+                    if (real := real_names.listed_name(folder, name, ignores_case=ignores_case)) is None:
+                        break
+                    listed.append(real)
+        except OSError as error:
+            if error.errno not in (*_CANNOT_ASK, *_BAD_NAME):
+                raise
+            # It may be a short name that works, and nothing says for what.
+            if "~" in "".join(parts[len(listed) :]) and error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+                raise
+        return (*listed, *parts[len(listed) :])
+
+    def _ask_about_case(self, key: str, above: tuple[bool, ...]) -> bool | None:
+        parts = tuple(key.split("/")) if key else ()
+        try:
+            if any(above):
+                parts = self.real_parts((), parts, ignores_case=all(above))
+            with self.open(parts) as folder:
+                answer = real_names.shows_it_ignores_case(folder)
+                if answer is None and os.path.ismount(os.path.realpath(os.path.join(self.path, *parts))):
+                    return real_names.proves_to_ignore_case(folder)
+                return answer
+        except OSError as error:
+            if error.errno not in (*_CANNOT_ASK, *_BAD_NAME, errno.ENOSPC, errno.EDQUOT):
+                raise
+        return None
+
+    def _lies_where_case_is_ignored(self) -> bool:
+        path = Path(os.path.realpath(self.path))
+        if path.parent == path:
+            return False
+        above = Root(path.parent, locks=self._locks, portable=self._portable, folder_mode=None)
+        return above.ignoring_case("")[0]
 
     def _make(self, parts: Parts, made: list[Parts], *, durable: bool) -> Folder:
         current = self._make_top(durable=durable)

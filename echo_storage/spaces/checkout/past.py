@@ -31,6 +31,8 @@ class Past:
 
     def state(self, key: str) -> State | None:
         """What was at a key at the start, or UNKNOWN."""
+        if self._live.real_key(key) != key:
+            return None  # The disk finds another entry by this name, which the program may have renamed to it.
         status = self.status(key)
         if status is None:
             return UNKNOWN if self._was_removed(key) else None

@@ -119,11 +119,14 @@ class Writing(RouterBase):
         Raises:
             NotFoundError: Nothing is at `src`.
             ConflictError: Something is at `dst`.
-            InvalidPathError: A folder would be copied into itself, or a path would become too long.
+            InvalidPathError: Something would be copied onto or into itself, or a path would become too long.
             AccessDeniedError: `dst` is read-only or protected, or `src` holds a link.
             LimitError: A file would pass `spaces.max_file_mb`, or the space its quota.
         """
         transfer, entry = self._transfer(src, dst, overwrite)
+        # The very same path twice is plainly meant. Two names for one file would leave the caller sure of a copy.
+        if overwrite and entry.kind != "folder" and not self._is_typed_alike(src, dst):
+            transfer.check_apart("copied onto")
         transfer.copy(entry)
         return info_at(transfer.target, transfer.new_key)
 
@@ -149,6 +152,8 @@ class Writing(RouterBase):
             LimitError: The other space would pass its quota.
         """
         transfer, entry = self._transfer(src, dst, overwrite)
+        if typed := self._routes.find(dst, as_typed=True):
+            transfer = transfer.in_the_case_of(typed.key)
         transfer.move(entry)
         if transfer.source is transfer.target:
             return transfer.target.info(entry._replace(key=transfer.new_key))
@@ -214,6 +219,9 @@ class Writing(RouterBase):
             AccessDeniedError: The space is read-only, the path is or holds something protected, or this is a draft.
         """
         purging.purge(*self._routes.place(path))
+
+    def _is_typed_alike(self, one: VirtualPath, other: VirtualPath) -> bool:
+        return self._routes.find(one, as_typed=True) == self._routes.find(other, as_typed=True)
 
     def _transfer(self, src: VirtualPath, dst: VirtualPath, overwrite: bool) -> tuple[Transfer, Entry]:
         source, key = self._routes.readable(src)

@@ -19,6 +19,7 @@ from echo_storage.spaces.sets.model import SetKind, SetState
 from echo_storage.spaces.sets.open_set import OpenSet, revision_of
 from echo_storage.spaces.sets.patches import describe
 from echo_storage.spaces.sets.spans import Slot
+from echo_storage.spaces.sets.spellings import spellings_of
 from echo_storage.spaces.sets.stored import SetKey, StoredSet, nested_sets
 from echo_storage.spaces.space import FormatCheck
 from echo_storage.text.diffing import Changes
@@ -166,23 +167,15 @@ class ChangeSet(SpaceRouter):
             place = self._routes.find(path)
             if place is None:
                 return None
-            slot = Slot(place.space.address, place.key)
-            if not self._has_touched(slot) and not self.exists(place.path):
+            space, key = place
+            with self._set.stored.lock:
+                touched = self._set.stored.current().keys(space.address)
+            spellings = spellings_of(space.files, key, touched)
+            is_touched = any(is_within_in_any_form(each, folder) for each in touched for folder in spellings)
+            if not is_touched and not self.exists(place.path):
                 raise NotFoundError(f"{place.path} does not exist, and is not among this set's changes.")
-            slots.append(slot)
+            slots += [Slot(space.address, each) for each in spellings]
         return slots
-
-    def _has_touched(self, folder: Slot) -> bool:
-        with self._set.stored.lock:
-            model = self._set.stored.current()
-            overlay = model.overlays[folder.address]
-            slots = [*model.landed, *model.undone]
-            keys = [
-                *overlay.spans,
-                *overlay.superseded,
-                *(slot.key for slot in slots if slot.address == folder.address),
-            ]
-        return any(is_within_in_any_form(key, folder.key) for key in keys)
 
 
 class ChangeSets(list[ChangeSet], Shown):

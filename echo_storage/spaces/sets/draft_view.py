@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from typing import IO
 
 from echo_storage.errors import NotAFolderError, NotFoundError, StorageError
-from echo_storage.spaces.keys import folders_above, name_of
+from echo_storage.spaces.keys import folders_above, name_of, parent_of
 from echo_storage.spaces.sets.overlay import Overlay
 from echo_storage.spaces.sets.spans import Span
 from echo_storage.spaces.states import is_file, is_folder
-from echo_storage.volume import Entry, Node, Select, Volume
+from echo_storage.volume import Entry, Node, Select, Volume, join
 from echo_storage.volume.base import OnError, walk_order
+from echo_storage.volume.real_names import fold_case
 
 
 class DraftView:
@@ -22,23 +23,43 @@ class DraftView:
         self.overlay = overlay
         self._contents = contents
 
+    def real_key(self, key: str) -> str:
+        """The key under which this view lists an entry. The other methods take no other."""
+        live = self.lower.real_key(key)
+        if not self.overlay.spans or not key or not self.lower.ignores_case(key):
+            return live
+        real = ""
+        for typed, listed in zip(key.split("/"), live.split("/"), strict=True):
+            below = join(real, listed)
+            drafted = self._drafted_spellings(below)
+            if not drafted:
+                real = below
+            elif shown := next((each for each in drafted if parent_of(each) == real and self.stat(each)), None):
+                real = shown
+            else:  # It is removed, so a new entry may have another case.
+                real = join(real, typed) if fold_case(typed) == fold_case(listed) else below
+        return real
+
+    def concerns(self, key: str) -> bool:
+        return self.overlay.concerns(key) or self._is_removed_in_another_case(key)
+
     def stat(self, key: str) -> Entry | None:
         overlay = self.overlay
-        if not key or not overlay.concerns(key):
+        if not key or not self.concerns(key):
             return self.lower.stat(key)
         span = overlay.spans.get(key)
         if span and span.after:
             return Entry(key, span.after.kind, span.after.size, overlay.modified[key])
         if overlay.fills(key):
             return Entry(key, "folder", 0, 0.0)
-        if overlay.covers(key):
+        if overlay.covers(key) or self._is_removed_in_another_case(key):
             return None
         below = self.lower.stat(key)
         return None if below and span and self._removes(span, below) else below
 
     def source(self, key: str) -> tuple[Volume, str]:
         """Where a file's bytes are."""
-        if not self.overlay.concerns(key):
+        if not self.concerns(key):
             return self.lower, key
         span = self.overlay.spans.get(key)
         if span and span.after and is_file(span.after):
@@ -51,7 +72,7 @@ class DraftView:
         return self.lower, key
 
     def entries(self, key: str) -> list[Entry]:
-        if not self.overlay.concerns(key):
+        if not self.concerns(key):
             return self.lower.list(key)
         self.require_folder(key)
         return self._entries(key)
@@ -81,7 +102,7 @@ class DraftView:
 
     def has_live_folder(self, key: str) -> bool:
         """Whether the volume below has entries to show in a folder of the view."""
-        if self.overlay.covers(f"{key}/*"):
+        if self.overlay.covers(f"{key}/*") or self._is_removed_in_another_case(key):
             return False
         below = self.lower.stat(key)
         return below is not None and below.kind == "folder"
@@ -97,6 +118,20 @@ class DraftView:
             with contextlib.suppress(NotFoundError, NotAFolderError):
                 live = [entry for entry in self.lower.list(folder) if entry.key not in changed]
         return live + self.changed_entries(folder)
+
+    def _drafted_spellings(self, key: str) -> list[str]:
+        folded = self.lower.folded
+        return [each for each in sorted(self.overlay.spellings.get(fold_case(key), ())) if folded(each) == folded(key)]
+
+    def _is_removed_in_another_case(self, key: str) -> bool:
+        """Whether the volume below would find, at this key, what the draft has removed under another."""
+        if not key or not self.lower.ignores_case(key):
+            return False
+        for each in (key, *folders_above(key)):
+            spans = (self.overlay.spans.get(other) for other in self._drafted_spellings(each) if other != each)
+            if any(span and span.after is None for span in spans):
+                return True
+        return False
 
     def _removes(self, span: Span, below: Entry) -> bool:
         """A removal hides no folder that someone has filled since, and nothing of another kind than it removed."""

@@ -10,6 +10,7 @@ from typing import IO, TypeVar
 
 from echo_storage.errors import NotFoundError
 from echo_storage.names import digest
+from echo_storage.spaces.keys import name_of, parent_of
 from echo_storage.spaces.sets.draft_change import DraftChange, Overtaken
 from echo_storage.spaces.sets.draft_view import DraftView, DraftWalk, walk_by_listing
 from echo_storage.spaces.sets.stored import StoredSet
@@ -39,6 +40,19 @@ class DraftVolume(Volume):
         with self._stored.lock:
             return {key: span.after for key, span in self._view().overlay.spans.items()}
 
+    # Names. A draft ignores case where the volume below it does, or it could not be committed.
+
+    def ignores_case(self, key: str = "") -> bool:
+        return self.lower.ignores_case(join(*self._prefix, key) if self._prefix else key)
+
+    def real_key(self, key: str) -> str:
+        if not self.ignores_case(key) and not self._prefix:
+            return self.lower.real_key(key)
+        return self._below_prefix(self._full(key))
+
+    def folded(self, key: str) -> str:
+        return self._below_prefix(self.lower.folded(join(*self._prefix, key)))
+
     # Reading
 
     def stat(self, key: str) -> Entry | None:
@@ -53,7 +67,8 @@ class DraftVolume(Volume):
 
     def read(self, key: str, start: int = 0, size: int | None = None) -> bytes:
         # Most reads are of a live file, and building a view would add a tenth to them.
-        if not self._prefix and not self._stored.current().overlays[self._space.address].concerns(key):
+        is_exact = not self._prefix and not self.lower.ignores_case(key)
+        if is_exact and not self._stored.current().overlays[self._space.address].concerns(key):
             return self.lower.read(key, start, size)
         volume, inner = self._view().source(self._full(key))
         return volume.read(inner, start, size)
@@ -70,7 +85,8 @@ class DraftVolume(Volume):
         if self._prefix:
             return walk_by_listing(self, key, select)
         view = self._view()
-        if not view.overlay.concerns(key):
+        key = self._full(key)
+        if not view.concerns(key):
             return self.lower.walk(key, select=select, on_error=on_error)
         return DraftWalk(self, view, select).nodes(key, on_error)
 
@@ -93,10 +109,10 @@ class DraftVolume(Volume):
     def put(
         self, key: str, data: Data, *, if_absent: bool = False, guard: Guard = unguarded, mode: int | None = None
     ) -> Entry:
-        full = self._file_key(key)
         with _spooled(data) as body:
 
             def attempt(change: DraftChange) -> Entry:
+                full = self._file_key(key)
                 old = change.file_to_replace(full, key, if_absent=if_absent)
                 return self._relative(change.put(full, body, old, guard, mode))
 
@@ -105,9 +121,8 @@ class DraftVolume(Volume):
     def update(
         self, key: str, change: Callable[[OpenFile | None], Data | None], *, guard: Guard = unguarded
     ) -> Entry | None:
-        full = self._file_key(key)
-
         def attempt(drafted: DraftChange) -> Entry | None:
+            full = self._file_key(key)
             old = drafted.file_to_replace(full, key, if_absent=False)
             data = change(old)
             if data is None:
@@ -123,17 +138,22 @@ class DraftVolume(Volume):
         def attempt(change: DraftChange) -> None:
             entry = change.existing(self._full(source))
             may_replace = overwrite and entry.kind == "file"
-            old = change.file_to_replace(self._full(target), target, if_absent=not may_replace)
-            change.move(entry, self._full(target), old)
+            full = self._full(target)
+            if full == entry.key:  # Only the case of its name changes.
+                full = join(parent_of(full), name_of(target))
+                self.check_move(entry.key, full)
+                old = None
+            else:
+                old = change.file_to_replace(full, target, if_absent=not may_replace)
+            change.move(entry, full, old)
             with guard(old, 0):
                 change.log()
 
         self._until_logged(attempt)
 
     def delete(self, key: str, *, guard: Guard = unguarded) -> None:
-        full = self._file_key(key)
-
         def attempt(change: DraftChange) -> None:
+            full = self._file_key(key)
             entry = change.existing(full)
             if entry.kind == "folder" and change.view.entries(full):
                 raise self.not_empty(key)
@@ -162,7 +182,8 @@ class DraftVolume(Volume):
 
     def _full(self, key: str) -> str:
         parts = split(key)
-        return join(*self._prefix, *parts) if self._prefix else key
+        full = join(*self._prefix, *parts) if self._prefix else key
+        return self._view().real_key(full) if self.lower.ignores_case(full) else full
 
     def _file_key(self, key: str) -> str:
         if not key:
@@ -172,7 +193,10 @@ class DraftVolume(Volume):
     def _relative(self, entry: Entry) -> Entry:
         if not self._prefix:
             return entry
-        return entry._replace(key=join(*split(entry.key)[len(self._prefix) :]))
+        return entry._replace(key=self._below_prefix(entry.key))
+
+    def _below_prefix(self, full: str) -> str:
+        return join(*split(full)[len(self._prefix) :]) if self._prefix else full
 
 
 def _spooled(data: Data) -> IO[bytes]:

@@ -15,8 +15,9 @@ from echo_storage.spaces.sets.contents import Contents
 from echo_storage.spaces.sets.journal import Event
 from echo_storage.spaces.sets.model import Model
 from echo_storage.spaces.sets.ordering import Plan, find_moves, to_steps
-from echo_storage.spaces.sets.reconciling import Reconciliation, Wanted
+from echo_storage.spaces.sets.reconciling import Reconciliation
 from echo_storage.spaces.sets.spans import Slot, Span, backwards, to_rows
+from echo_storage.spaces.sets.spellings import Wanted, under_both_keys
 from echo_storage.spaces.sets.stored import StoredSet
 from echo_storage.spaces.space import Space
 from echo_storage.spaces.states import is_file, is_folder, same, state_at
@@ -56,7 +57,7 @@ class Job:
                 f"The content that is needed for {listed(self._paths(gone))} is no longer kept: it has expired, or "
                 "was purged or damaged. Nothing was changed. To take the rest, name the other paths."
             )
-        steps = to_steps(plan, moves, self._spaces, self._contents)
+        steps = to_steps(plan, moves, outcome.new_keys, self._spaces, self._contents)
         try:
             check_quotas(steps)
         except LimitError as error:
@@ -72,19 +73,22 @@ class Job:
         involved = {self._spaces[slot.address] for slot in plan}
         for space in involved:
             self._stored.leave_trace(space.address)
-        in_order = {slot: plan[slot] for step in steps for slot in _slots_of(step)}
+        in_order = _part_for(steps, plan, outcome.new_keys)
         self._stored.log_changes("begun", involved, in_order.items(), unchanged)
         self._begun = []
         try:
             self._effects = apply(steps, supervision=Supervision(self._before_step))
-            self._end({"happened": happened, "slots": list(wanted), "spans": to_rows(self._as_landed(plan))})
+            landed = under_both_keys(self._as_landed(plan), outcome.new_keys)
+            self._end({"happened": happened, "slots": list(wanted), "spans": to_rows(landed.items())})
         except Exception as error:
             if not self._has_ended():
-                self._fail(plan, error)
+                self._fail(plan, outcome.new_keys, error)
                 raise
-        written = [slot for slot, span in plan.items() if is_file(span.after)]
-        removed = [slot for slot, span in plan.items() if _removes_a_file(span)]
-        return Applied(self._paths(written), self._paths(removed), self._paths(outcome.merged.intersection(written)))
+        done = under_both_keys(plan, outcome.new_keys)
+        written = [slot for slot, span in done.items() if is_file(span.after)]
+        removed = [slot for slot, span in done.items() if _removes_a_file(span)]
+        merged = {slot._replace(key=outcome.new_keys.get(slot, slot.key)) for slot in outcome.merged}
+        return Applied(self._paths(written), self._paths(removed), self._paths(merged.intersection(written)))
 
     def announce(self) -> None:
         """Called once the lease is given up, so that `on_change` may use the set."""
@@ -118,7 +122,7 @@ class Job:
         moves = find_moves(outcome.plan)
         gone = self._unavailable(outcome.plan, moves)
         possible = {slot: span for slot, span in outcome.plan.items() if slot not in gone}
-        steps = to_steps(possible, moves, self._spaces, self._contents)
+        steps = to_steps(possible, moves, outcome.new_keys, self._spaces, self._contents)
         apply(steps, supervision=Supervision(lambda step: self._check_lease(), within_quota=False))
         self._end({"happened": "rolled back"})
         return self._paths([*outcome.conflicts, *gone])
@@ -138,14 +142,14 @@ class Job:
             return self._stored.current().pending is None
         return False
 
-    def _fail(self, plan: Plan, error: Exception) -> None:
+    def _fail(self, plan: Plan, new_keys: Mapping[Slot, str], error: Exception) -> None:
         """Roll back, and raise if there is more to say than `error`. What fails here, the set's next use mends."""
         self._effects = []
         met_a_rival = isinstance(error, ConflictError) and bool(self._begun)
         # What another writer did to a key that was not reached is theirs, even if the plan wanted the same.
         reached = self._begun[:-1] if met_a_rival else self._begun
         try:
-            left = self._roll_back({slot: plan[slot] for step in reached for slot in _slots_of(step)}, merging=True)
+            left = self._roll_back(_part_for(reached, plan, new_keys), merging=True)
         except StorageError:
             return
         for path in left:
@@ -173,18 +177,18 @@ class Job:
             if not self._contents.has(self._spaces[slot.address], slot.key, after)
         }
 
-    def _as_landed(self, plan: Plan) -> list[tuple[Slot, Span]]:
+    def _as_landed(self, plan: Plan) -> Plan:
         """The plan, with the id of each version that it has made."""
         versions = {
             Slot(effect.space.address, effect.key): effect.before.version
             for effect in self._effects
             if effect.before and effect.before.version
         }
-        landed = []
+        landed = {}
         for slot, (before, after) in plan.items():
             if before and slot in versions:
                 before = before._replace(version=versions[slot])
-            landed.append((slot, Span(before, after)))
+            landed[slot] = Span(before, after)
         return landed
 
     def _conflict(self, slots: Iterable[Slot]) -> ConflictError:
@@ -200,6 +204,12 @@ class Job:
 
 def _removes_a_file(span: Span) -> bool:
     return span.before is not None and not is_folder(span.before) and not is_file(span.after)
+
+
+def _part_for(steps: Iterable[Step], plan: Plan, new_keys: Mapping[Slot, str]) -> Plan:
+    """What these steps carry out of a plan, in their order."""
+    part = {slot: plan[slot] for step in steps for slot in _slots_of(step) if slot in plan}
+    return under_both_keys(part, new_keys)
 
 
 def _slots_of(step: Step) -> list[Slot]:

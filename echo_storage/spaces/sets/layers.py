@@ -13,6 +13,7 @@ from echo_storage.spaces.quota import Allowance
 from echo_storage.spaces.sets.contents import Contents
 from echo_storage.spaces.sets.draft_volume import DraftVolume
 from echo_storage.spaces.sets.spans import Slot, Span, to_rows
+from echo_storage.spaces.sets.spellings import spellings_of
 from echo_storage.spaces.sets.stored import StoredSet
 from echo_storage.spaces.space import Recorder, Space
 from echo_storage.spaces.states import KeyChange, State, is_file, same, state_at
@@ -59,7 +60,12 @@ class _Recorder(Recorder):
 
     def _strike_what_failed(self, spans: list[tuple[Slot, Span]]) -> None:
         """An error does not say how much took effect, so each key is looked at."""
-        failed = [(slot, span) for slot, span in spans if not same(state_at(self._space.files, slot.key), span.after)]
+        files = self._space.files
+
+        def listed_at(key: str) -> State | None:  # After a change of case, or before it, both keys find the file.
+            return state_at(files, key) if files.real_key(key) == key else None
+
+        failed = [(slot, span) for slot, span in spans if not same(listed_at(slot.key), span.after)]
         if failed:
             self._stored.log(lambda model: {"happened": "failed", "spans": to_rows(failed)})
 
@@ -124,7 +130,9 @@ class _DraftHistory(Versions):
         found = []
         with self._stored.lock:
             superseded = self._stored.current().overlays[self._below.address].superseded
-            keys = [each for each in superseded if is_within(each, key)] if below else [key]
+            keys = spellings_of(self._below.files, key, superseded)
+            if below:
+                keys = {each for each in superseded for folder in keys if is_within(each, folder)}
             for inner in keys:
                 for state, time_ns in superseded.get(inner, ()):
                     own_id = new_version_id(time_ns, state.sha256, state.mode, for_a_set=True)

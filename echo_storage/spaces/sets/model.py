@@ -62,6 +62,12 @@ class Model:
         joined = {slot: net(spans) for slot, spans in self.landed.items()}
         return {slot: spans for slot, spans in joined.items() if spans}
 
+    def keys(self, address: str) -> set[str]:
+        """Each key of a space that the set has touched."""
+        overlay = self.overlays[address]
+        slots = [*self.landed, *self.undone, *(self.pending or ())]
+        return {*overlay.spans, *overlay.superseded, *(slot.key for slot in slots if slot.address == address)}
+
     def hashes(self, address: str) -> dict[str, set[str]]:
         """Each content that the set knows of in a space, with the keys that have had it."""
         spans = [*self.drafted().items(), *self.landed.items()]

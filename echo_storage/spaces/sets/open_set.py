@@ -16,8 +16,8 @@ from echo_storage.spaces.sets.contents import Contents
 from echo_storage.spaces.sets.journal import Event
 from echo_storage.spaces.sets.landing import Job, Overtaken
 from echo_storage.spaces.sets.model import Model
-from echo_storage.spaces.sets.reconciling import Wanted
 from echo_storage.spaces.sets.spans import Slot, backwards, net
+from echo_storage.spaces.sets.spellings import Wanted
 from echo_storage.spaces.sets.stored import StoredSet, nested_sets
 from echo_storage.spaces.space import Space
 from echo_storage.spaces.states import is_folder

@@ -8,7 +8,7 @@ from echo_storage.spaces.keys import folders_above, name_of
 from echo_storage.spaces.sets.contents import Contents
 from echo_storage.spaces.sets.spans import Slot, Span
 from echo_storage.spaces.space import Space
-from echo_storage.spaces.states import State, changes_mode, is_file, is_folder
+from echo_storage.spaces.states import State, changes_mode, is_file, is_folder, same
 from echo_storage.spaces.steps import Deferred, Expect, Expected, MakeFolder, Move, Put, Remove, Step
 
 Plan = Mapping[Slot, Span]
@@ -43,17 +43,26 @@ def find_moves(plan: Plan) -> dict[Slot, Slot]:
     return moves
 
 
-def to_steps(plan: Plan, moves: Mapping[Slot, Slot], spaces: Mapping[str, Space], contents: Contents) -> list[Step]:
-    """First what makes room, then folders, then content, then the folders that are left empty."""
+def to_steps(
+    plan: Plan,
+    moves: Mapping[Slot, Slot],
+    new_keys: Mapping[Slot, str],
+    spaces: Mapping[str, Space],
+    contents: Contents,
+) -> list[Step]:
+    """First what makes room, then folders, then content, then the folders that are left empty, then changes of case."""
     making_room: list[Step] = []
     folders: list[Step] = []
     renames: list[Step] = []
     puts: list[Put] = []
     emptied: list[Step] = []
+    respellings: list[Step] = []
     moved_away = set(moves.values())
     for slot, (before, after) in sorted(plan.items()):
         space = spaces[slot.address]
-        if slot in moved_away:
+        if slot in new_keys:
+            respellings.append(Move(space, slot.key, new_keys[slot]))
+        if slot in moved_away or (slot in new_keys and same(before, after)):
             continue
         if slot in moves:
             source = moves[slot]
@@ -69,7 +78,7 @@ def to_steps(plan: Plan, moves: Mapping[Slot, Slot], spaces: Mapping[str, Space]
         elif after and is_file(after):
             puts.append(_put(space, slot.key, before if replaced_in_place else None, after, contents))
     puts.sort(key=lambda put: put.growth)  # A space that is within its quota at the end is so all the way.
-    return [*reversed(making_room), *folders, *renames, *puts, *reversed(emptied)]
+    return [*reversed(making_room), *folders, *renames, *puts, *reversed(emptied), *reversed(respellings)]
 
 
 def _put(space: Space, key: str, replaced: State | None, new: State, contents: Contents) -> Put:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from echo_storage.spaces.keys import folders_above, parent_of
 from echo_storage.spaces.sets.spans import Span
 from echo_storage.spaces.states import State, is_file, same
+from echo_storage.volume.real_names import fold_case
 
 
 class Superseded(NamedTuple):
@@ -22,6 +23,7 @@ class Overlay:
         self.superseded: dict[str, list[Superseded]] = {}
         self.growth = 0
         self.children: dict[str, set[str]] = {}  # By folder: the keys in it that are changed, or lead to a change.
+        self.spellings: dict[str, set[str]] = {}  # The same keys, by `fold_case`.
         self._present_below: Counter[str] = Counter()
         self._changed_at: dict[str, int] = {}  # The number of the last event at a key,
         self._changed_below: dict[str, int] = {}  # and of the last one anywhere below it.
@@ -37,7 +39,10 @@ class Overlay:
         self.modified[key] = time_ns / 1e9
         self.growth += _growth(span)
         for inner in (key, *folders_above(key)):
-            self.children.setdefault(parent_of(inner), set()).add(inner)
+            siblings = self.children.setdefault(parent_of(inner), set())
+            if inner not in siblings:
+                siblings.add(inner)
+                self.spellings.setdefault(fold_case(inner), set()).add(inner)
         if span.after:
             self._present_below.update(folders_above(key))
 
@@ -56,6 +61,7 @@ class Overlay:
                 break
             siblings = self.children[parent_of(inner)]
             siblings.remove(inner)
+            self.spellings[fold_case(inner)].remove(inner)
             if not siblings:
                 del self.children[parent_of(inner)]
 

@@ -5,6 +5,7 @@ from echo_storage.spaces.folders import SETS
 from echo_storage.spaces.keys import is_within_in_any_form, name_of
 from echo_storage.spaces.sets.journal import Event
 from echo_storage.spaces.sets.model import Model
+from echo_storage.spaces.sets.spellings import spellings_of
 from echo_storage.spaces.sets.stored import SetKey, StoredSet
 from echo_storage.spaces.space import Space
 
@@ -20,11 +21,17 @@ def purge_from_sets(space: Space, key: str) -> None:
             continue
         stored = StoredSet(space.layout, set_key)
         try:
-            _purge(stored, space.address, key)
+            for spelling in spellings_of(space.files, key, _keys_in(stored, space.address)):
+                _purge(stored, space.address, spelling)
         except NewerFormatError:
             raise
         except CorruptError:  # Nothing tells which of its contents are that path's.
             stored.drop_contents(space.address)
+
+
+def _keys_in(stored: StoredSet, address: str) -> set[str]:
+    with stored.lock:
+        return stored.current().keys(address)
 
 
 def _purge(stored: StoredSet, address: str, key: str) -> None:

@@ -7,20 +7,21 @@ from collections.abc import Mapping, Sequence
 
 from echo_storage.errors import AccessDeniedError, InvalidPathError, NotFoundError
 from echo_storage.spaces.keys import folders_above, parent_of
-from echo_storage.spaces.routing import as_stored
 from echo_storage.spaces.sets.contents import Contents
 from echo_storage.spaces.sets.spans import Slot, Span
+from echo_storage.spaces.sets.spellings import Wanted, by_file
 from echo_storage.spaces.space import Space
 from echo_storage.spaces.states import FOLDER, State, changes_mode, is_file, is_folder, same, state_at
 from echo_storage.text.documents import format_of
 from echo_storage.text.media import extension
 from echo_storage.text.merging import MAX_MERGE_BYTES, merge
 
-Wanted = Mapping[Slot, Sequence[Span]]  # For each key, the changes to make, in order.
-
 
 class Reconciliation:
-    """`plan` goes from what is at each key now to what will be. A key in `conflicts` is left out of it."""
+    """`plan` goes from what is at each key now to what will be. A key in `conflicts` is left out of it.
+
+    `new_keys` says which of its entries are then to get another case. For those, the plan may change nothing else.
+    """
 
     def __init__(
         self, spaces: Mapping[str, Space], contents: Contents, wanted: Wanted, *, force: bool, merging: bool = True
@@ -33,12 +34,22 @@ class Reconciliation:
         self.plan: dict[Slot, Span] = {}
         self.merged: set[Slot] = set()
         self.conflicts: set[Slot] = set()
-        for slot, spans in wanted.items():
-            # A file of this name may have come in another Unicode form.
-            stored = slot._replace(key=as_stored(spaces[slot.address], slot.key))
-            self._follow(slot if stored in wanted else stored, spans)
+        self.new_keys: dict[Slot, str] = {}
+        files = list(by_file(spaces, wanted))
+        for file in files:
+            self._follow(file.slot, file.spans)
         self._keep_filled_folders()
         self._make_missing_folders()
+        for file in files:
+            if file.new_key and file.slot not in self.conflicts:
+                self._change_case(file.slot, file.new_key)
+
+    def _change_case(self, slot: Slot, new_key: str) -> None:
+        found = self._look(slot)
+        span = self.plan.get(slot, Span(found, found))
+        if span.before and span.after:
+            self.plan[slot] = span
+            self.new_keys[slot] = new_key
 
     def _follow(self, slot: Slot, spans: Sequence[Span]) -> None:
         if spans and not same(self._look(slot), spans[0].before):
