@@ -613,6 +613,18 @@ def test_a_whole_home_works(disk, project):
     assert es.ArtifactStore(layout).list("chat") == []
 
 
+def test_a_backup_that_was_cut_short_follows_a_change_of_case(disk, monkeypatch):
+    files = es.SpaceRouter(layout_at(disk / "home"), spaces=[es.AgentSpace("Project")])
+    files.write("Docs/A.txt", "a")
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr("echo_storage.backups.mirror.Mirror.finish", None)
+        es.backup(files.layout, disk / "backup")
+    files.move("Docs/A.txt", "Docs/a.txt")
+    files.move("Docs", "docs")
+    assert not es.backup(files.layout, disk / "backup").kept
+    assert tree(es.SpaceRouter(layout_at(disk / "backup"), spaces=files.spaces)) == tree(files)
+
+
 def test_a_workspace_keeps_the_index_that_release_0_1_named(disk, project):
     layout = layout_at(disk / "home", disk / "PROJECT")
     name = digest(os.path.realpath(disk / "PROJECT"))
@@ -639,6 +651,28 @@ def test_two_cases_stay_two_files_where_the_disk_says_so(tmp_path):
         assert draft.exists("Docs/a.txt")
         files.purge("Docs/a.txt")
         assert [len(files.history(name)) for name in ("Docs/A.txt", "Docs/a.txt", "docs/a.txt")] == [1, 0, 1]
+
+
+@linux_only
+def test_a_checkout_on_a_disk_that_ignores_case_leaves_out_what_would_collide(disk, tmp_path):
+    start = {"A.txt": "1", "a.txt": "2", "Docs/x.txt": "3", "docs/x.txt": "4", "docs/y.txt": "5"}
+    files = mounted(layout_at(disk / "home"), plant(tmp_path / "mounted", start))
+    before = tree(files)
+    with files.checkout() as box:
+        assert box.path("A.txt").read_text() == "1"
+    assert sorted(box.skipped) == ["/Project/a.txt", "/Project/docs"]
+    assert tree(files) == before
+
+
+@linux_only
+def test_a_backup_on_a_disk_that_ignores_case_says_what_would_collide(disk, tmp_path):
+    files = es.SpaceRouter(layout_at(tmp_path / "home"), spaces=[es.AgentSpace("Project")])
+    for key in ("A.txt", "a.txt", "Docs/x.txt", "docs/x.txt"):
+        files.write(key, key)
+    report = es.backup(files.layout, disk / "backup")
+    copy = es.SpaceRouter(layout_at(disk / "backup"), spaces=[es.AgentSpace("Project")])
+    assert tree(copy) == {"A.txt": "A.txt", "Docs": None, "Docs/x.txt": "Docs/x.txt"}
+    assert sorted(path.partition("/files/")[2] for path in report.kept) == ["a.txt", "docs", "docs/x.txt"]
 
 
 @linux_only

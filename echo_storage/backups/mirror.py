@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import io
+import itertools
 import posixpath
 import stat
 import time
@@ -26,6 +27,7 @@ GONE = (NotFoundError, NotAFolderError, IsAFolderError)  # What a reader meets w
 _PLAIN_MODE = 0o600
 _EXECUTABLE_MODE = 0o700
 _IMAGE = "database"
+_NAME_COLLIDES = "The backup's disk does not tell its name from another's."
 
 
 class Source(NamedTuple):
@@ -67,6 +69,7 @@ class Mirror:
         self._files: dict[str, Copied] = {}  # All that belongs in the backup, as do `_folders`.
         self._folders = {""}
         self._written: set[str] = set()
+        self._spellings: dict[str, str] = {}  # The first path to come, of those that the backup's disk takes for one.
 
     def has(self, path: str) -> bool:
         return path in self._files
@@ -85,7 +88,10 @@ class Mirror:
 
     def refresh(self, source: Source, key: str) -> bool:
         """Make one path as it is now, which may be gone. Returns whether its content has changed."""
+        key = source.volume.real_key(key)  # A set's log may have it in an earlier case.
         path = source.path(key)
+        if self._collides(source, key):
+            return False
         before = self.sha256(path)
         entry = source.volume.stat(key)
         if entry is None:
@@ -123,7 +129,7 @@ class Mirror:
         for path in present - self._files.keys() - self._folders:
             hasty.erase(path)
         for path in self._files.keys() - present:
-            self.kept[path] = "The backup's disk does not tell its name from another's."
+            self.kept[path] = _NAME_COLLIDES
             del self._files[path]
         for folder in {"", *(self._folders & present)}:
             sync_folder(self.volume, folder)
@@ -134,13 +140,22 @@ class Mirror:
     def _needing_a_read(self, source: Source, nodes: Iterable[Node]) -> Iterator[Node]:
         for node in nodes:
             path = source.path(node.key)
-            if node.kind == "folder":
+            if self._collides(source, node.key):
+                self.kept[path] = _NAME_COLLIDES
+            elif node.kind == "folder":
                 with self._unless_misnamed(path):
                     self._make_folder(path)
             elif node.kind != "file":
                 self.kept[path] = str(source.volume.wrong_kind(node.key, node.kind))
             elif not self._reuse(path, _signature(source, node.key, node)):
                 yield node
+
+    def _collides(self, source: Source, key: str) -> bool:
+        """Whether the source has two names here for one of the backup's. The second would overwrite the first."""
+        if not self.volume.ignores_case() or source.volume.ignores_case():
+            return False
+        paths = itertools.accumulate(source.path(key).split("/"), join)
+        return any(self._spellings.setdefault(self.volume.folded(path), path) != path for path in paths)
 
     def _read(self, source: Source, key: str, node: Node | None) -> None:
         path = source.path(key)
@@ -206,6 +221,7 @@ class Mirror:
         """False if that takes a hard link, and the disk has none."""
         if ledger is self._new:
             self._make_folder(posixpath.dirname(path))
+            self._respell(path)
         else:
             self._make_room(path)
             parent, name = posixpath.split(path)
@@ -237,8 +253,16 @@ class Mirror:
         if entry and entry.kind != "folder":
             self.forget(path)
             self.volume.delete(path)
+        self._respell(path)
         self.volume.mkdir(path)
         self._folders.add(path)
+
+    def _respell(self, path: str) -> None:
+        """A run that was cut short may have left an entry in another case, which `finish` would take for a stray."""
+        listed = self.volume.real_key(path)
+        is_asked_for = listed in self._files or listed in self._folders
+        if listed != path and not is_asked_for and posixpath.dirname(listed) == posixpath.dirname(path):
+            self.volume.move(listed, path)
 
     @contextlib.contextmanager
     def _unless_misnamed(self, path: str) -> Iterator[None]:

@@ -12,11 +12,12 @@ from echo_storage.errors import NotFoundError
 from echo_storage.layout import Layout
 from echo_storage.layout.volumes import read_config_file
 from echo_storage.records import from_yaml
+from echo_storage.volume.real_names import as_listed
 
 
 def database_key(layout: Layout) -> str:
     """Where the main database is in the backup. One that is outside the home gets the default place."""
-    file = Path(os.path.normpath(layout.database_file))
+    file = Path(as_listed(os.path.normpath(layout.database_file)))
     return file.relative_to(layout.home).as_posix() if file.is_relative_to(layout.home) else DEFAULT_DATABASE_PATH
 
 

@@ -51,6 +51,12 @@ class Copy(Stage):
             return self._past.state(key)
         return None
 
+    def place_folder(self, key: str) -> None:
+        # A bucket or another disk can hold `Docs` beside `docs`. Merged here, one would come back as moved.
+        if key and key not in self.placed and self.volume.ignores_case() and self.volume.stat(key):
+            raise self.volume.taken(key)
+        super().place_folder(key)
+
     @functools.cached_property
     def _past(self) -> Past | None:
         """Only a mount has entries that are not copied: links, and what its ignore rules leave out."""
@@ -82,9 +88,6 @@ class Copy(Stage):
 
     def _enter(self, folder: str, nodes: list[Node]) -> list[Node]:
         try:
-            # A bucket can hold `Docs` beside `docs`, and this disk may not.
-            if self.space.files.is_remote and folder and folder not in self.placed and self.volume.stat(folder):
-                raise self.volume.taken(folder)
             self.place_folder(folder)
         except (ConflictError, InvalidPathError) as error:
             self._note_unread(folder, error)

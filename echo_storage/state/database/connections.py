@@ -13,6 +13,7 @@ from echo_storage.layout import Layout, home_volume
 from echo_storage.sqlite_errors import translated
 from echo_storage.state.database import schema
 from echo_storage.volume.base import LOCK_SECONDS
+from echo_storage.volume.real_names import real_path
 from echo_storage.volume.system import long_path
 
 # SQLite forbids a forked child even to close its parent's connections, so they are kept from the garbage collector.
@@ -58,7 +59,7 @@ class Connections:
 
     def __init__(self, layout: Layout, *, migrations: Mapping[str, schema.Migration] | None = None) -> None:
         self._migrations = _checked_migrations(migrations)
-        file = layout.database_file.resolve()
+        file = real_path(layout.database_file)
         self._volume = home_volume(layout, file.parent, "")
         self._file_name = file.name
         self._pool = _Pool()
