@@ -51,11 +51,10 @@ ENVIRONMENTS = [
             "tests/spaces/test_querying.py",  # duckdb
             "tests/state/test_credentials.py",  # cryptography
             "tests/state/test_search.py",  # numpy, usearch
-            "tests/state/test_service.py",  # filelock
             "tests/test_config.py",  # attrs, pyyaml
             "tests/test_display.py",  # tqdm
             "tests/text",  # bracex, chardet, google-re2 and the readers of documents
-            "tests/volume/test_conformance.py",  # filelock, obstore
+            "tests/volume/test_conformance.py",  # obstore
         ],
     ),
     # deepagents needs newer versions of langchain-core, anthropic and bracex than we do.
