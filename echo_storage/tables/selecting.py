@@ -18,9 +18,7 @@ MAX_RESULT_BYTES = 256 * MB
 _BYTES_A_CELL = 32
 _BATCH_ROWS = 2048
 _LONGEST_CAUSE = 600
-_CANDIDATES = re.compile(
-    r"\s*Candidate functions:.*|\nDid you mean \"(?:pg_|sqlite_|duckdb_|information_).*", re.DOTALL
-)
+_CANDIDATES = re.compile(r"Candidate functions:.*|\nDid you mean \"(?:pg_|sqlite_|duckdb_|information_).*", re.DOTALL)
 
 
 def select(database: duckdb.DuckDBPyConnection, sql: str, request: Request) -> Answer:

@@ -11,7 +11,7 @@ from echo_storage.text.clipping import first_bytes, size_of
 CHUNK_BYTES = 750
 # Chinese puts no space after a sentence or between words. Each of these is tried only where the last was too coarse.
 _BREAKS = (
-    re.compile(r"[。！？；]+[”’」』）]*|[.!?;]+[\"')]*\s+"),
+    re.compile(r"[。！？；]+[”’」』）]*|(?<![.!?;])[.!?;]++[\"')]*+\s+"),  # Tried once for each run of dots.
     re.compile(r"[，、：]|\s+"),
 )
 _HEADING = re.compile(r"#{1,6} |第[一二三四五六七八九十百\d]+[章节]")

@@ -24,7 +24,7 @@ from echo_storage.text.documents.sheet_facts import (
 )
 
 _ON = ("1", "true")
-_ATTRIBUTE = re.compile(r"""([\w:]+)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
+_ATTRIBUTE = re.compile(r"""(?<![\w:])([\w:]++)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 _UNSEEN = re.compile(rb'h(?:idden="(?:1|true)"|t="0(?:\.0*)?")')
 _STYLED_CELL = rb'c r="([A-Z]{1,3}+)([0-9]++)"[^s>]*+(?:s(?!=)[^s>]*+)*+s="(%b)"(?!/)'
 _FORMULA = re.compile(rb' r="([A-Z]{1,3})(\d+)"[^<>]*>\s*<(?:\w+:)?f\b[^<>]*>([^<]*)')
