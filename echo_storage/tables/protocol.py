@@ -1,5 +1,6 @@
 """What the caller asks of the converter's process, and how the answer comes back."""
 
+import itertools
 import json
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
@@ -45,8 +46,10 @@ _READERS: dict[str, Callable[[Any], object]] = {
     "time": time.fromisoformat,
     "duration": lambda microseconds: timedelta(microseconds=microseconds),
     "bytes": bytes.fromhex,
+    "map": dict,
 }
-_TAG = "\0type"  # No field of a struct is named so.
+_TAG = "\0type"
+_NESTING_TYPES = {dict, list, tuple}
 _ROWS_IN_A_LINE = 64
 
 
@@ -54,7 +57,10 @@ def write_answer(answer: Answer, output: IO[bytes]) -> None:
     """The rows go a few at a time, since as one text they would take twice their memory again, or far more."""
     encode = json.JSONEncoder(default=_tagged).encode
     for start in range(0, len(answer.rows), _ROWS_IN_A_LINE):
-        output.write(encode({"rows": answer.rows[start : start + _ROWS_IN_A_LINE]}).encode() + b"\n")
+        rows = answer.rows[start : start + _ROWS_IN_A_LINE]
+        if not _NESTING_TYPES.isdisjoint(map(type, itertools.chain.from_iterable(rows))):
+            rows = _with_tagged_maps(rows)
+        output.write(encode({"rows": rows}).encode() + b"\n")
     output.write(encode(answer._replace(rows=())).encode() + b"\n")
 
 
@@ -65,6 +71,16 @@ def read_answer(output: IO[bytes]) -> Answer:
     while isinstance(line := decode(output.readline().decode()), dict):
         rows += line["rows"]
     return Answer(*line)._replace(rows=rows)
+
+
+def _with_tagged_maps(value: Any) -> Any:
+    """A map or a struct goes as pairs. JSON's keys are only text, and those of `histogram` are dates or numbers."""
+    if isinstance(value, dict):
+        keys = (str(key) if type(key) in _NESTING_TYPES else key for key in value)
+        return {_TAG: "map", "value": list(zip(keys, map(_with_tagged_maps, value.values()), strict=True))}
+    if isinstance(value, list | tuple):
+        return [_with_tagged_maps(each) for each in value]
+    return value
 
 
 def _tagged(value: object) -> object:

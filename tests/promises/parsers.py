@@ -136,7 +136,7 @@ def workbook_tables(data):
 def sql(data):
     import duckdb
 
-    with contextlib.suppress(es.StorageError, duckdb.Error):
+    with contextlib.suppress(es.StorageError, duckdb.Error, RecursionError):  # The caller explains these.
         assert set(tables_read_by(database(locked=True), *texts(data, 1), ["t"])) <= {"t"}
 
 

@@ -1,6 +1,8 @@
 import io
 import tempfile
 import tracemalloc
+from datetime import date
+from decimal import Decimal
 
 from echo_storage.tables import job
 from echo_storage.tables.protocol import Answer, read_answer, write_answer
@@ -27,3 +29,10 @@ def test_a_value_too_large_to_write_is_blamed_on_the_result():
     output.seek(0)
     answer = read_answer(output)
     assert answer.is_past_limit and "too large" in answer.error and not answer.rows and answer.bundle_bytes == [7]
+
+
+def test_a_map_keeps_its_keys_whatever_they_are():
+    rows = [[{date(2024, 1, 3): 2}, {Decimal("1.50"): [{7: b"x"}]}, {"\0type": "decimal"}]]
+    write_answer(Answer(["a", "b", "c"], rows), output := io.BytesIO())
+    output.seek(0)
+    assert read_answer(output).rows == rows
