@@ -6,12 +6,13 @@ import itertools
 import sys
 import tarfile
 import zipfile
+from pathlib import Path
 
 import echo_storage as es
 from benchmarks.harness import MB
 from tests.support import plant, router
 
-TIMED = {"SQL, 30 s"}  # It cannot be refused sooner.
+TIMED = {"SQL, 30 s", "a change set, 64 MB of log"}  # These cannot be refused sooner.
 
 
 def call(layout, tool, runner=None, **arguments):
@@ -133,6 +134,47 @@ def fill_draft(layout, megabytes):
         draft.write(str(number), itertools.repeat(b"%*d" % (MB, number), 100))
 
 
+def fill_log(layout, count):
+    """Each change logs about 2 KB."""
+    draft, folder = router(layout).draft("long"), "/".join(["字" * 80] * 4)
+    for number in range(count):
+        draft.mkdir(f"{folder}/{number}")
+
+
+def staged(layout, megabytes):
+    with (layout.ensure().workspace / "large").open("wb") as file:
+        file.truncate(megabytes * MB)
+    layout = es.Layout(layout.home, None, overrides={"spaces": {"staging_max_mb": 100, "max_file_mb": None}})
+    with es.SpaceRouter(layout, spaces=[es.AgentSpace(directory=Path(file.name).parent)]).checkout():
+        pass
+
+
+def patch(layout, lines):
+    """Lines that repeat, and every other one changed: the worst for a diff."""
+    files = router(layout)
+    files.write("a", "".join(f"{number % 150}\n" for number in range(lines)))
+    files.draft("d").write("a", "".join(f"{number % 150 if number % 2 else 'x'}\n" for number in range(lines)))
+
+    def run():
+        if "@@" not in (text := files.draft("d").changes()[0].patch):
+            raise es.LimitError(text)
+
+    return run
+
+
+def expanding(layout, megabytes):
+    from tests.text.readers.making import docx_parts
+
+    parts = docx_parts("<w:p><w:r><w:t>a</w:t></w:r></w:p>")
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in parts.items():
+            with archive.open(name, "w") as part:
+                part.write(text.encode())
+                part.writelines(itertools.repeat(b" " * MB, megabytes if name == "word/document.xml" else 0))
+    router(layout).write("a.docx", stream.getvalue())
+    return lambda: router(layout).read_page("a.docx")
+
+
 def merge(layout, size):
     files = router(layout)
     files.write("a", "first\n" + "".join(f"{number:63}\n" for number in range(size // 64 - 1)) + "last\n")
@@ -209,6 +251,10 @@ CASES = {
     "an archive, 512 MB": (lambda at, n: extract(at, tar_of(n, 128)), 4, 1000),
     "a draft, 8 deep": (nest, 8, 10**6),
     "a draft, 1 GB": (fill_draft, 1000, 10**6),
+    "a change set, 64 MB of log": (fill_log, 29_000, 10**6),
+    "a copy for a checkout, 100 MB as set": (staged, 100, 10**6),
+    "a patch, 5,000 lines": (patch, 5000, 250_000),
+    "a small document, 64 MB unzipped": (expanding, 63, 900),
     "a merge, 8 MB": (merge, 8 * MB, 100 * MB),
     "a checkout, 1 GB": (checkout, 1000, 10**6),
     "ranking, 32 MB of text": (rank, 31, 250),
