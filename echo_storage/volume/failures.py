@@ -96,6 +96,11 @@ class Translated:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if isinstance(error, OSError) and not isinstance(error, StorageError) and error is not self.callers_error:
             raise typed(error, self._volume, self._key) from None
+        if isinstance(error, UnicodeEncodeError) and error is not self.callers_error:
+            raise InvalidPathError(
+                f"The name {self._volume.show(self._key)} cannot be written in {error.encoding}, this process's "
+                "encoding for file names. Choose another, or start the host with PYTHONUTF8=1."
+            ) from None
 
     def callback(self) -> "_Callback":
         """An inner block for the caller's code. Its failure, such as a broken upload, is not the disk's."""
@@ -120,5 +125,5 @@ class _Callback:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if isinstance(error, OSError):
+        if isinstance(error, OSError | UnicodeEncodeError):
             self._outer.callers_error = error

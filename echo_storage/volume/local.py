@@ -34,7 +34,7 @@ from echo_storage.volume.base import (
     unguarded,
     walk_order,
 )
-from echo_storage.volume.failures import Translated, is_disk_full, typed
+from echo_storage.volume.failures import ChangedMeanwhileError, Translated, is_disk_full, typed
 from echo_storage.volume.folder import HAS_DIR_FD, Folder, Row, is_settled, kind_of, row_of
 from echo_storage.volume.local_walk import Visit, walk_from
 from echo_storage.volume.locks import StandIn
@@ -249,7 +249,10 @@ class LocalVolume(Volume):
                     self._delete_folder(folder, key, name)
                     return
                 if guard is unguarded:  # Nothing is kept or checked, so it does not matter what is there.
-                    commit.unlink(folder, name, durable=self.durable)
+                    try:
+                        commit.unlink(folder, name, durable=self.durable)
+                    except ChangedMeanwhileError:
+                        continue
                     return
                 if Target(self, folder, key, status).delete(guard, errors):
                     return

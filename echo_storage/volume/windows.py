@@ -720,7 +720,7 @@ def try_lock(path: _Path) -> LockedByte | None:
 @contextlib.contextmanager
 def _folder_lock(folder: str, locks: str, timeout: float, *, shared: bool) -> Iterator[None]:
     """A folder cannot be locked. Its real path picks a byte of one empty file instead, so no files pile up."""
-    digest = hashlib.sha256(_utf16(ntpath.normcase(ntpath.realpath(folder)))).digest()
+    digest = hashlib.sha256(_utf16(ntpath.normcase(_real_path(folder)))).digest()
     offset = int.from_bytes(digest[:7]) * 2
     file = ntpath.join(locks, _LOCK_FILE)
     try:
@@ -733,6 +733,15 @@ def _folder_lock(folder: str, locks: str, timeout: float, *, shared: bool) -> It
         yield
     finally:
         lock.release()
+
+
+def _real_path(path: str) -> str:
+    """As far down as the system can tell it. Some cannot for a long path."""
+    try:
+        return ntpath.realpath(path)
+    except OSError:
+        above, name = ntpath.split(path)
+        return ntpath.join(_real_path(above), name) if name else path
 
 
 # Folders

@@ -15,6 +15,9 @@ from echo_storage.spaces.routing import Routes
 from echo_storage.spaces.sets.offering import bring_in
 from echo_storage.spaces.space import Space
 from echo_storage.text.clipping import one_line
+from echo_storage.volume.base import split
+from echo_storage.volume.failures import Translated
+from echo_storage.volume.system import check_name
 
 
 class Checkout:
@@ -46,10 +49,15 @@ class Checkout:
             A path below `root`.
 
         Raises:
-            InvalidPathError: The path is malformed, or is in no space.
+            InvalidPathError: The path is malformed, is in no space, or has a name that this system forbids.
         """
         place = self._routes.find(path)
-        return self.root.joinpath(place.space.name, place.key) if place else self.root
+        if not place:
+            return self.root
+        with Translated(place.space.files, place.key):
+            for name in split(place.key):
+                check_name(name)
+        return self.root.joinpath(place.space.name, place.key)
 
 
 @contextlib.contextmanager
