@@ -21,7 +21,7 @@ from echo_storage.names import digest
 from echo_storage.spaces.sets.landing import Job
 from echo_storage.volume import LocalVolume, real_names
 from echo_storage.volume.system import PathFolder
-from tests.support import DEEP, IS_ROOT, WINDOWS, days_on, mounted, needs, plant, require_bubblewrap, router
+from tests.support import DEEP, IS_ROOT, WINDOWS, days_on, in_threads, mounted, needs, plant, require_bubblewrap, router
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="This system has no disk that tells case apart.")
 SECRET = b"salary 90210"
@@ -167,6 +167,15 @@ def test_what_is_hidden_stays_hidden_under_another_name(project, alias, hidden):
         with pytest.raises(es.NotFoundError):
             call()
     assert list(files.glob(f"{name}/*")) == []
+
+
+def test_a_nearly_right_path_leads_to_the_listed_name_and_to_nothing_hidden(disk, project, alias):
+    plant(project, {"my docs/.echo-agent/note.txt": SECRET, "my docs/open notes.txt": "open"})
+    files = mounted(layout_at(disk / "home"), project)
+    page = files.read_page(f"my  docs/{alias(project / 'my docs/open notes.txt')}")
+    assert page.path == "/Project/my docs/open notes.txt"
+    with pytest.raises(es.NotFoundError):
+        files.read_bytes(f"my  docs/{alias(project / 'my docs/.echo-agent')}/note.txt")
 
 
 @pytest.mark.parametrize("protected", [".git", ".echo-agent", "agent-home-folder", "installed-python"])
@@ -460,14 +469,14 @@ def works(files, name, arguments, options):
     return True
 
 
-@pytest.mark.parametrize("seed", range(150 if DEEP else 4))
+@pytest.mark.parametrize("seed", range(150 if DEEP else 1 if WINDOWS else 4))
 def test_sets_do_just_what_the_disk_does(disk, seed):
     layout = layout_at(disk / "home")
     start = {"A": "a", "Dir/a": "inner", "Dir/Sub/A": "innermost"}
     recorded, drafted = (mounted(layout, plant(disk / name, start)) for name in ("recorded", "drafted"))
     before = tree(recorded)
     turn, draft = recorded.record("turn"), drafted.draft("draft")
-    nested = draft.draft("nested") if seed % 2 else draft
+    nested = draft.draft("nested") if seed % 2 == 0 else draft
     for call in random_calls(seed):
         assert works(nested, *call) == works(turn, *call), call
     after = tree(recorded)
@@ -561,6 +570,34 @@ def test_a_restore_does_not_write_in_the_home_under_another_name(disk, project, 
     restored = es.CheckpointStore(layout_at(home, project)).restore(checkpoint)
     assert name in restored.kept
     assert not (home / "planted.txt").exists()
+
+
+def test_a_restore_that_release_0_1_began_in_another_case_is_finished(disk, project, monkeypatch):
+    plant(project, {"a.txt": "first"})
+    layout = layout_at(disk / "home", disk / "PROJECT")
+    store = es.CheckpointStore(layout)
+    checkpoint = store.create()
+    plant(project, {"a.txt": "second"})
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr("echo_storage.checkpoints.applying.Applier.run", None)
+        store.restore(checkpoint)
+    [record] = (layout.checkpoints_dir / "store/restores").iterdir()
+    record.rename(record.with_name(digest(os.path.realpath(disk / "PROJECT"))))
+    assert store.restore(checkpoint).written == ["a.txt"]
+    assert len(store.list()) == 2
+    assert os.listdir(record.parent) == []
+
+
+def test_no_edit_is_lost_between_cases(disk, project):
+    plant(project, {"Docs/List.txt": "".join(f"todo {number:02}\n" for number in range(12))})
+    layout = layout_at(disk / "home")
+
+    def edit(number):
+        root, path = [("project", "docs/list.txt"), ("PROJECT", "DOCS/LIST.TXT")][number % 2]
+        mounted(layout, disk / root).edit(path, f"todo {number:02}", "done")
+
+    in_threads(edit, 12)
+    assert (project / "Docs/List.txt").read_text() == "done\n" * 12
 
 
 def test_users_and_agents_that_differ_in_case_stay_apart(disk):

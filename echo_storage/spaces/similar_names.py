@@ -33,11 +33,11 @@ class SimilarNames:
         self.matches = [""]  # The keys that differ from it only as `loose` forgives, found one part at a time.
         self._close: list[str] = []
         for part in key.split("/"):
-            candidates = [inner for folder in self.matches for inner in self._candidates(folder, part)]
+            candidates = dict(each for folder in self.matches for each in self._candidates(folder, part))
             wanted = loose(part)
-            self.matches = sorted(inner for inner in candidates if loose(name_of(inner)) == wanted)
+            self.matches = sorted(inner for inner, name in candidates.items() if loose(name) == wanted)
             if not self.matches:
-                self._close = _closest(wanted, candidates)
+                self._close = _closest(wanted, list(candidates))
                 break
 
     def error(self, elsewhere: str | None = None) -> StorageError:
@@ -50,14 +50,18 @@ class SimilarNames:
             message += f" Did you mean {' or '.join(map(one_line, paths[:_NAMED]))}?"
         return NotFoundError(message)
 
-    def _candidates(self, folder: str, name: str) -> list[str]:
-        """The exact name if it exists, and otherwise all that is in the folder."""
+    def _candidates(self, folder: str, name: str) -> list[tuple[str, str]]:
+        """What the name finds, or else all that is in the folder. Each is its listed key, and the name to compare."""
         exact = join(folder, name)
         try:
-            keys = [exact] if self._volume.stat(exact) else [entry.key for entry in self._volume.list(folder)]
+            listed = self._volume.real_key(exact)
+            if self._volume.stat(listed):
+                found = [(listed, name)]
+            else:
+                found = [(entry.key, name_of(entry.key)) for entry in self._volume.list(folder)]
         except StorageError:
             return []
-        return [key for key in keys if not self._hidden(key)]
+        return [(key, compared) for key, compared in found if not self._hidden(key)]
 
 
 def _closest(wanted: str, keys: list[str]) -> list[str]:
