@@ -10,7 +10,7 @@ import pytest
 from echo_storage import BusyError, CheckpointStore
 from echo_storage.checkpoints import databases
 from echo_storage.checkpoints.applying import Applier
-from tests.support import mounted, plant
+from tests.support import WINDOWS, mounted, plant
 from tests.volume.test_local import can_write
 
 SCHEMA = """
@@ -43,7 +43,8 @@ def journal(request):
 
 @pytest.fixture(params=["main", "workspace"])
 def path(request, layout, project):
-    return layout.database_file if request.param == "main" else project / "sub/数据 #1?"
+    name = "数据 #1%20" if WINDOWS else "数据 #1?"  # Each has a meaning in a URI.
+    return layout.database_file if request.param == "main" else project / "sub" / name
 
 
 @pytest.fixture

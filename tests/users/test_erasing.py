@@ -152,14 +152,14 @@ def test_what_an_earlier_release_stored_is_found_without_a_record(quick):
     tools.call("write_file", {"path": "/User/a", "content": WORD})
     tools.offload("shell", WORD * 9000)
     users_volume(quick).erase()
-    record = json.loads(quick.tool_audit_file.read_text())
+    record = json.loads(quick.tool_audit_file.read_text("utf-8"))
     del record["session_key"]  # Version 0.1 wrote only `session`.
     (quick.logs_dir / "tool_audit.jsonl.1").write_text(json.dumps(record) + "\n")
-    quick.tool_audit_file.write_text(f'{{"user": "张三", "arguments": "{WORD}\nnot JSON\n')
+    quick.tool_audit_file.write_text(f'{{"user": "张三", "arguments": "{WORD}\nnot JSON\n', "utf-8")
     (quick.logs_dir / "tool_audit.jsonl.2.gz").write_bytes(b"")
     assert "tool_audit.jsonl.2.gz" in Users(quick).erase("张三").kept["compressed logs"]
     assert places_with(everything(quick), WORD) == []
-    assert quick.tool_audit_file.read_text() == "not JSON\n"
+    assert quick.tool_audit_file.read_text("utf-8") == "not JSON\n"
 
 
 def test_a_move_to_the_bucket_leaves_nothing_behind(quick, on_disk, s3):
