@@ -18,6 +18,8 @@ from pathlib import Path
 import pytest
 
 from echo_storage import AgentSpace, OrgSpace, PersonalSpace, SpaceRouter
+from echo_storage.volume.folder import Folder
+from echo_storage.volume.system import PathFolder
 
 MB = 1 << 20
 DEEP = os.environ.get("HYPOTHESIS_PROFILE") == "deep"
@@ -60,6 +62,7 @@ needs_tmpfs = _needs("tmpfs", sys.platform == "linux")
 needs_git = _needs("git", HAS_GIT)
 not_root = pytest.mark.skipif(IS_ROOT, reason="root may read anything") if HAS_MODES else needs_modes
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="Only root may give a file away.") if HAS_MODES else needs_modes
+NativeFolder = PathFolder if WINDOWS else Folder  # The class whose methods a test must patch.
 disk_only = pytest.mark.parametrize("new_storage", ["disk"], indirect=True)
 
 

@@ -11,9 +11,8 @@ import pytest
 from echo_storage import BackendError, CheckpointStore, Layout, StorageError
 from echo_storage.checkpoints import statcache
 from echo_storage.checkpoints.scan import Scanner
-from echo_storage.volume.folder import Folder
 from echo_storage.walking import changes
-from tests.support import in_processes, needs_resource_limits, plant, snapshot
+from tests.support import NativeFolder, in_processes, needs_resource_limits, plant, snapshot
 
 
 @pytest.fixture
@@ -54,14 +53,14 @@ def test_the_log_of_an_ignored_encrypted_database_is_left_out(store, project):
 @pytest.mark.parametrize(("call", "name"), [("enter", "sub"), ("open_file", "a"), ("open_file", "index")])
 def test_a_shortage_fails_the_checkpoint(store, project, monkeypatch, code, call, name):
     plant(project, {"sub/a": "1", ".gitignore": "b", "b": "2", ".git/HEAD": "", ".git/index": ""})
-    real = getattr(Folder, call)
+    real = getattr(NativeFolder, call)
 
     def short(folder, asked):
         if asked == name:
             raise OSError(code, os.strerror(code))
         return real(folder, asked)
 
-    monkeypatch.setattr(Folder, call, short)
+    monkeypatch.setattr(NativeFolder, call, short)
     with pytest.raises(BackendError, match=os.strerror(code)):
         store.create()
     assert store.list() == []

@@ -11,11 +11,11 @@ import pytest
 
 from echo_storage import CheckpointStore, ConfigError, InvalidArgumentError, InvalidPathError, Layout, NotFoundError
 from echo_storage.checkpoints.catalog import next_id
-from echo_storage.volume.folder import Folder
 from tests.support import (
     HAS_FIFOS,
     HAS_MODES,
     MB,
+    NativeFolder,
     link_if_possible,
     needs_git,
     needs_links,
@@ -34,7 +34,8 @@ def test_a_checkpoint_s_folder(store, layout):
     assert sorted(os.listdir(folder)) == ["db_snapshot.sql", "manifest.json", "memory_snapshot.json", "state.json"]
     assert json.loads((folder / "memory_snapshot.json").read_bytes())["long_term"] == {"名": "张三"}
     assert (store.list(), store.state(made.id), made.label, made.kind) == ([made], {"step": 3}, "第一", "host")
-    assert {mode & 0o777 for mode, _ in snapshot(layout.checkpoints_dir).values()} == {0o600, 0o700}
+    if HAS_MODES:
+        assert {mode & 0o777 for mode, _ in snapshot(layout.checkpoints_dir).values()} == {0o600, 0o700}
 
 
 def test_reading_an_empty_store_creates_nothing(store, layout):
@@ -151,8 +152,10 @@ def test_an_edit_that_keeps_size_and_mtime_is_caught(store, project):
 
 
 def test_an_edit_within_one_tick_of_a_coarse_clock_is_caught(store, project, monkeypatch):
-    real, second = Folder.rows, time.time_ns() // 10**9 * 10**9
-    monkeypatch.setattr(Folder, "rows", lambda folder: [(*row[:3], second, second, row[5]) for row in real(folder)])
+    real, second = NativeFolder.rows, time.time_ns() // 10**9 * 10**9
+    monkeypatch.setattr(
+        NativeFolder, "rows", lambda folder: [(*row[:3], second, second, row[5]) for row in real(folder)]
+    )
     monkeypatch.setattr(time, "time_ns", lambda: second + 10**9 // 2)
     plant(project, {"a": "one"})
     made = store.create()
@@ -165,8 +168,8 @@ def test_only_what_changed_is_read_again(store, project, monkeypatch):
     time.sleep(0.05)
     store.create()
     plant(project, {"d/b": "changed"})
-    opened, real = [], Folder.open_file
-    monkeypatch.setattr(Folder, "open_file", lambda folder, name: opened.append(name) or real(folder, name))
+    opened, real = [], NativeFolder.open_file
+    monkeypatch.setattr(NativeFolder, "open_file", lambda folder, name: opened.append(name) or real(folder, name))
     store.create()
     assert set(opened) & {"a", "b", "c", ".gitignore"} == {"b"}
 
@@ -193,7 +196,7 @@ def test_a_file_that_cannot_be_read_is_skipped_and_not_stale(store, project, mon
     plant(project, {"a": "old"})
     first = store.create()
     plant(project, {"a": "new"})
-    real = Folder.open_file
+    real = NativeFolder.open_file
 
     def denied(folder, name):
         if name == "a":
@@ -201,7 +204,7 @@ def test_a_file_that_cannot_be_read_is_skipped_and_not_stale(store, project, mon
         return real(folder, name)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Folder, "open_file", denied)
+        patch.setattr(NativeFolder, "open_file", denied)
         second = store.create()
         assert (second.skipped, list(store.restore(first).kept)) == ({"a": "cannot be read"}, ["a"])
     assert store.create().skipped == {} and list(store.restore(second).kept) == ["a"]

@@ -19,8 +19,17 @@ from echo_storage import (
 from echo_storage.layout import shared_volume
 from echo_storage.spaces.history import History
 from echo_storage.volume import Volume
-from echo_storage.volume.folder import Folder
-from tests.support import HAS_LINKS, disk_only, in_processes, link_if_possible, mounted, plant, router, snapshot
+from tests.support import (
+    HAS_LINKS,
+    NativeFolder,
+    disk_only,
+    in_processes,
+    link_if_possible,
+    mounted,
+    plant,
+    router,
+    snapshot,
+)
 
 
 def contents(files, path):
@@ -147,7 +156,7 @@ def test_limits_must_be_positive(value):
 @disk_only
 @pytest.mark.parametrize("size", [1000, 1])
 def test_a_write_that_fails_leaves_the_quota_as_it_was(layout, monkeypatch, size):
-    files, real = limited(layout), Folder.rename
+    files, real = limited(layout), NativeFolder.rename
     files.write("/User/a", "x" * 500)
 
     def rename(folder, name, other, target):
@@ -155,7 +164,7 @@ def test_a_write_that_fails_leaves_the_quota_as_it_was(layout, monkeypatch, size
             raise OSError(errno.EIO, "Input/output error")
         real(folder, name, other, target)
 
-    monkeypatch.setattr(Folder, "rename", rename)
+    monkeypatch.setattr(NativeFolder, "rename", rename)
     with pytest.raises(BackendError):
         files.write("/User/a", "x" * size)
     with pytest.raises(LimitError):

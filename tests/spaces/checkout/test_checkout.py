@@ -29,7 +29,7 @@ def test_changes_come_back_with_history(files):
     with files.checkout("/User") as box:
         assert box.path("/User/旧.txt") == box.root / "User" / "旧.txt"
         assert os.listdir(box.root) == ["User"]
-        with box.path("/User/旧.txt").open("r+") as in_place:
+        with box.path("/User/旧.txt").open("r+", encoding="utf-8") as in_place:
             in_place.write("新")
         shutil.rmtree(box.path("/User/gone"))
         shutil.rmtree(box.path("/User/to_file"))

@@ -17,9 +17,18 @@ from echo_storage import (
     Toolbox,
 )
 from echo_storage.volume import Volume
-from echo_storage.volume.folder import Folder
 from tests import documents
-from tests.support import HAS_MODES, disk_only, in_processes, mounted, needs_links, plant, router, snapshot
+from tests.support import (
+    HAS_MODES,
+    NativeFolder,
+    disk_only,
+    in_processes,
+    mounted,
+    needs_links,
+    plant,
+    router,
+    snapshot,
+)
 
 LINES = "one\ntwo\nthree\nfour\nfive\n"
 NOTHING = ([], [], [])
@@ -350,8 +359,8 @@ def test_an_undo_waits_for_a_write_that_is_under_way(layout, files, monkeypatch)
             time.sleep(0.2)
         real(folder, name, other, target)
 
-    real = Folder.rename
-    monkeypatch.setattr(Folder, "rename", noted)
+    real = NativeFolder.rename
+    monkeypatch.setattr(NativeFolder, "rename", noted)
     turn.write("a", "in flight")
     undoing.join()
     assert (turn.state, files.exists("a")) == ("undone", False)
