@@ -181,7 +181,8 @@ def listed_name(folder: Folder, name: str, *, ignores_case: bool = False) -> str
 
 def shows_it_ignores_case(folder: Folder) -> bool | None:
     """Whether a folder finds one of its entries in another case. None if it has no name of two letters to try."""
-    with native.scandir(folder.path(".") if folder.fd is None else folder.fd) as entries:
+    # Not `Folder.scan`, which would read all of a large folder. The first entry usually tells.
+    with native.scandir(folder.path(".")) if folder.fd is None else os.scandir(folder.fd) as entries:
         for entry in entries:
             other = _in_another_case(entry.name)
             if other in (entry.name, entry.name.swapcase()) or entry.name.startswith(RESERVED):
