@@ -21,6 +21,7 @@ if sys.platform == "win32":
         allowed_name,
         cap_memory,
         check_name,
+        database_gate,
         database_uri,
         long_path,
         open_passed,
@@ -58,6 +59,11 @@ else:
         """SQLite's URI for a file, without options."""
         return path.as_uri()
 
+    @contextlib.contextmanager
+    def database_gate(name: str, locks: Path, timeout: float, *, to_delete: bool) -> Iterator[None]:
+        """Held while a database is open, and to delete it. Where those exclude each other, the delete gets its turn."""
+        yield
+
     def path_of(stream: IO[bytes]) -> str:
         """A path by which a library in this process can open a temporary file."""
         return f"/dev/fd/{stream.fileno()}"
@@ -91,6 +97,7 @@ __all__ = [
     "allowed_name",
     "cap_memory",
     "check_name",
+    "database_gate",
     "database_uri",
     "long_path",
     "native",

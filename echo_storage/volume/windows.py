@@ -38,7 +38,7 @@ assert sys.platform == "win32" or not TYPE_CHECKING  # mypy reads on only under 
 _Result = TypeVar("_Result")
 _Path = str | os.PathLike[str]
 
-CHANGE_SECONDS = 3.0  # How long a rename or a delete waits for another program to close a file.
+CHANGE_SECONDS = 5.0  # How long a rename or a delete waits for another program to close a file.
 OPEN_SECONDS = 0.5  # The same for a read. It is shorter, since a walk may meet many such files.
 COPIED_BYTES = MB  # A file up to this size is read through a copy.
 COPIED_BYTES_WITHOUT_POSIX_RENAME = 64 * MB
@@ -660,6 +660,7 @@ class LockedByte:
         self._fd = _descriptor(long_path(path), _GENERIC_READ | _GENERIC_WRITE, _OPEN_ALWAYS, os.O_RDWR)
         self._handle = msvcrt.get_osfhandle(self._fd)
         self._offset = offset
+        self._waiters = offset + 1
         self._held: set[int] = set()
 
     def try_lock(self, *, shared: bool = False) -> bool:
@@ -667,26 +668,35 @@ class LockedByte:
 
     def lock(self, timeout: float, *, shared: bool) -> None:
         """As with `FolderLock`, whoever has waited long goes first. Such a waiter locks the next byte to say so."""
-        waiters = self._offset + 1
         wait = Wait(timeout)
         while not wait.has_been_long():
-            if self._try(waiters, shared=False):
-                self._unlock(waiters)
-                if self.try_lock(shared=shared):
-                    return
+            if self._try_unless_awaited(shared=shared):
+                return
             with contextlib.suppress(TimeoutError):
                 wait.pause()
         while not self.try_lock(shared=shared):
-            if waiters not in self._held:
-                self._try(waiters, shared=True)
+            if self._waiters not in self._held:
+                self._try(self._waiters, shared=True)
             wait.pause()
-        if waiters in self._held:
-            self._unlock(waiters)
+        if self._waiters in self._held:
+            self._unlock(self._waiters)
+
+    def share_after_waiters(self, timeout: float) -> None:
+        """For holders that overlap so much that a waiter would otherwise never have a turn."""
+        wait = Wait(timeout)
+        while not self._try_unless_awaited(shared=True):
+            wait.pause()
 
     def release(self) -> None:
         for offset in list(self._held):  # After a mere close, the system may take its time.
             self._unlock(offset)
         os.close(self._fd)
+
+    def _try_unless_awaited(self, *, shared: bool) -> bool:
+        if not self._try(self._waiters, shared=False):
+            return False
+        self._unlock(self._waiters)
+        return self.try_lock(shared=shared)
 
     def _try(self, offset: int, *, shared: bool) -> bool:
         flags = _LOCKFILE_FAIL_IMMEDIATELY if shared else _LOCKFILE_FAIL_IMMEDIATELY | _LOCKFILE_EXCLUSIVE_LOCK
@@ -719,9 +729,26 @@ def try_lock(path: _Path) -> LockedByte | None:
 
 @contextlib.contextmanager
 def _folder_lock(folder: str, locks: str, timeout: float, *, shared: bool) -> Iterator[None]:
-    """A folder cannot be locked. Its real path picks a byte of one empty file instead, so no files pile up."""
-    digest = hashlib.sha256(_utf16(ntpath.normcase(_real_path(folder)))).digest()
-    offset = int.from_bytes(digest[:7]) * 2
+    """A folder cannot be locked, so its real path names a lock instead."""
+    with _named_lock(ntpath.normcase(_real_path(folder)), locks) as lock:
+        lock.lock(timeout, shared=shared)
+        yield
+
+
+@contextlib.contextmanager
+def database_gate(name: str, locks: _Path, timeout: float, *, to_delete: bool) -> Iterator[None]:
+    with _named_lock(f"database {name}", locks) as lock:
+        if to_delete:
+            lock.lock(timeout, shared=False)
+        else:
+            lock.share_after_waiters(timeout)
+        yield
+
+
+@contextlib.contextmanager
+def _named_lock(name: str, locks: _Path) -> Iterator[LockedByte]:
+    """The name picks two bytes of one empty file, so no files pile up. The block takes the lock."""
+    offset = 2 * int.from_bytes(hashlib.sha256(_utf16(name)).digest()[:7])
     file = ntpath.join(locks, _LOCK_FILE)
     try:
         lock = LockedByte(file, offset)
@@ -729,8 +756,7 @@ def _folder_lock(folder: str, locks: str, timeout: float, *, shared: bool) -> It
         os.makedirs(long_path(locks), 0o700, exist_ok=True)
         lock = LockedByte(file, offset)
     try:
-        lock.lock(timeout, shared=shared)
-        yield
+        yield lock
     finally:
         lock.release()
 
