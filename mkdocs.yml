@@ -78,6 +78,7 @@ nav:
           - frameworks.md
           - testing.md
           - upgrading.md
+          - windows.md
       - Files:
           - spaces.md
           - history.md
