@@ -78,6 +78,7 @@ class DatabaseFile(Database):
         with self._faults():
             if self._volume.stat(self._name) is None:
                 self._most_pages()
+                self._wait_for_folder()
                 with contextlib.suppress(ConflictError):
                     self._volume.put(self._name, b"", if_absent=True)  # So that it is private.
             if not self._volume.has_file(self._name):
@@ -93,6 +94,7 @@ class DatabaseFile(Database):
     @contextlib.contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         with self.guarded() as connection:
+            self._wait_for_folder()
             connection.execute(f"PRAGMA synchronous = {'NORMAL' if self._space.config.storage.fsync else 'OFF'}")
             connection.execute("PRAGMA secure_delete = ON")
             connection.execute(f"PRAGMA max_page_count = {self._most_pages()}")
@@ -114,9 +116,15 @@ class DatabaseFile(Database):
                 last_seal = b""
             if not last_seal.startswith(state):
                 with contextlib.suppress(StorageError):  # An index that cannot be written can still be read.
+                    self._wait_for_folder()
                     self._volume.put(self._seal, seal)
             elif last_seal != seal:
                 raise ValueError("something other than SQLite has written to it")
+
+    def _wait_for_folder(self) -> None:
+        """Raise `BusyError` soon. A put or a delete would wait far longer for whoever holds the folder."""
+        with self._volume.lock(timeout=_WAIT_SECONDS):
+            pass
 
     def _most_pages(self) -> int:
         """What the space's other indexes leave of the cap."""
