@@ -49,7 +49,8 @@ def erase(layout: Layout, options: Namespace) -> Outcome:
             return Outcome(plan, [*plan._table().text().split("\n"), "This was a dry run: nothing was erased."])
         if plan.erased:  # Otherwise there is nothing to ask, but deleted words may still be in the database's files.
             _confirm(options.user, plan)
-    return Outcome(users.erase(options.user, drop_checkpoints=options.drop_checkpoints, progress=wants_progress()))
+    erasure = users.erase(options.user, drop_checkpoints=options.drop_checkpoints, progress=wants_progress())
+    return Outcome(erasure, [f"Erased for the user {quoted(options.user)}:", *erasure._table().text().split("\n")])
 
 
 def _confirm(user: str, plan: Erasure) -> None:

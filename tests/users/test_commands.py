@@ -39,6 +39,10 @@ def test_erase_shows_what_it_will_take_and_needs_a_yes(run, typed):
     assert run("list").out == "张三\n"
 
 
+def test_erase_says_that_it_has_erased(run):
+    assert run("erase", "张三", "--yes").out.startswith("Erased for the user '张三':\nComponent")
+
+
 @pytest.mark.parametrize(("flags", "typed"), [(["--yes"], ""), ([], "y\n")])
 def test_erase(run, flags, typed):
     assert json.loads(run("erase", "张三", "--json", *flags, typed=typed).out)["erased"]["spaces"]["files"] == 1
