@@ -73,6 +73,7 @@ nav:
       - Notebook: tutorial.md
   - Topics:
       - Setting up:
+          - installing.md
           - layout.md
           - configuration.md
           - frameworks.md
