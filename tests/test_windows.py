@@ -6,12 +6,15 @@ import os
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import echo_storage as es
+from echo_storage.spaces.passages.database import DatabaseFile
 from echo_storage.volume import folder, windows
 from tests import bucket
 from tests.support import MB, WINDOWS, router
@@ -84,6 +87,38 @@ def test_a_purge_leaves_no_bytes_even_before_the_readers_have_finished(files, la
         with files.open("pay.txt"):
             files.purge("pay.txt")
             assert holders(layout.home, b"salary") == []
+
+
+def test_a_purge_gets_its_turn_among_searches_that_overlap(files, layout, monkeypatch):
+    files.write("a.txt", "apple")
+    files.write("pay.txt", "salary")
+    files.search("salary")
+    close = DatabaseFile.close
+    turns = threading.Condition()
+    searching = threading.Event()
+    purged = threading.Event()
+
+    def close_once_the_other_has_it_open(database):
+        with turns:
+            turns.notify()
+            if turns.wait(0.3):
+                searching.set()
+        close(database)
+
+    def search():
+        while not purged.is_set():
+            assert len(files.search("apple")) == 1
+
+    monkeypatch.setattr(DatabaseFile, "close", close_once_the_other_has_it_open)
+    with ThreadPoolExecutor(2) as pool:
+        searches = [pool.submit(search) for _ in range(2)]
+        try:
+            assert searching.wait(30)
+            files.purge("pay.txt")
+        finally:
+            purged.set()
+    assert [each.exception() for each in searches] == [None, None]
+    assert holders(layout.home, b"salar") == []
 
 
 def test_a_set_is_committed_and_undone_while_its_file_is_read(files):

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 
 from echo_storage.errors import ConflictError, NotFoundError, StorageError
-from echo_storage.spaces.indexing.folder import index_path, index_volume
+from echo_storage.spaces.indexing.folder import index_gate, index_path, index_volume
 from echo_storage.spaces.space import Space
 from echo_storage.sqlite_errors import translated
 from echo_storage.units import MB, limit
@@ -75,7 +75,9 @@ class DatabaseFile(Database):
         self._volume = index_volume(space)
         self._name = f"passages-{FORMAT}-{kind}.sqlite"
         self._seal = f"{self._name}-seal"
-        with self._faults():
+        self._held = contextlib.ExitStack()
+        with self._faults(), contextlib.ExitStack() as held:
+            held.enter_context(index_gate(space.layout, space.address, _WAIT_SECONDS, to_delete=False))
             if self._volume.stat(self._name) is None:
                 self._most_pages()
                 self._wait_for_folder()
@@ -85,6 +87,11 @@ class DatabaseFile(Database):
                 raise ValueError("not a plain file")
             address = database_uri(index_path(space) / self._name) + "?mode=rw"
             self.connection = sqlite3.connect(address, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
+            held.callback(self.connection.close)
+            self._held = held.pop_all()
+
+    def close(self) -> None:
+        self._held.close()
 
     @contextlib.contextmanager
     def guarded(self) -> Iterator[sqlite3.Connection]:
@@ -145,7 +152,7 @@ class DatabaseFile(Database):
         except _FAULTS as error:
             is_damaged = getattr(error, "sqlite_errorcode", 0) & 0xFF not in _NOT_DAMAGE
             if is_damaged:
-                if not DELETES_OPEN_DATABASES and hasattr(self, "connection"):
+                if not DELETES_OPEN_DATABASES:
                     self.close()
                 with contextlib.suppress(StorageError):
                     self._volume.erase(self._name + "-journal")
