@@ -3,7 +3,8 @@
 python -m tests.promises.fuzz FOLDER SECONDS [TARGET...]
 
 Each target, by default every one, gets SECONDS of CPU. FOLDER keeps the corpus, which starts from the inputs of the
-parsers' own tests, and the inputs that failed.
+parsers' own tests, and the inputs that failed. Instrumented code is several times slower, so time an input that ran
+out of time again without atheris before taking it for a hang.
 """
 
 import hashlib

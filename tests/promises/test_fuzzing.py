@@ -20,3 +20,9 @@ def test_mutated_input_raises_nothing_but_our_errors(name, tmp_path):
 
     for _ in range(100 if name in HOME_NAMES else 5):
         target(mutate(chance.choice(seeds), chance, change_bytes))
+
+
+def test_a_sealed_log_that_names_an_unknown_space_is_damage(tmp_path):
+    target, seeds = target_and_seeds("set_logs", tmp_path)
+    for seed in seeds:
+        target(seed.replace(b'"spans":[["', b'"spans":[["x'))

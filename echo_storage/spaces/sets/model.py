@@ -92,6 +92,8 @@ class Model:
             self.edits += 1
         self.spaces.update((address, KnownSpace(*known)) for address, known in dict(event.get("spaces", {})).items())
         spans = from_rows(event.get("spans", ()))
+        if unknown := {slot.address for slot, _ in spans} - self.spaces.keys():
+            raise ValueError(f"No event has said what these spaces are: {unknown}")
         slots = [Slot(*each) for each in event.get("slots", ())]
         match happened:
             case "created":
