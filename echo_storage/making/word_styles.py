@@ -176,7 +176,8 @@ def _set_page(document: Document, is_landscape: bool) -> None:
     section.left_margin = section.right_margin = section.top_margin = section.bottom_margin = _MARGIN
     [footer] = section.footer.paragraphs
     footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
-    footer._p.append(element('<w:fldSimple w:instr="PAGE"><w:r><w:t>1</w:t></w:r></w:fldSimple>'))
+    # The program that lays out the pages fills in the number. One that we stored would be read back as text.
+    footer._p.append(element('<w:fldSimple w:instr="PAGE"><w:r><w:t/></w:r></w:fldSimple>'))
 
 
 def _forget_template(document: Document) -> None:

@@ -18,8 +18,8 @@ def warnings_first(notes: Iterable[str]) -> list[str]:
 def about(table: str, note: str) -> str:
     """A note that says which table it is about."""
     if note.startswith(WARNING):
-        return warning(f"In {table}: {note.removeprefix(WARNING)}")
-    return f"In {table}: {note}"
+        return warning(f"Table {table}: {note.removeprefix(WARNING)}")
+    return f"Table {table}: {note}"
 
 
 def some(items: Sequence[str], count: int | None = None) -> str:

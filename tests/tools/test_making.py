@@ -158,3 +158,8 @@ def test_a_report_that_cannot_be_made_is_delivered_as_text_and_can_be_mended(too
     assert [card.name for card in result.cards] == ["表.txt"]
     mended = tools.call("edit_file", {"path": f"artifact:{report_id}", "old_string": "1,200", "new_string": "1200"})
     assert openpyxl.load_workbook(mended.cards[-1].open()).active["B2"].value == 1200
+
+
+def test_a_word_file_reads_back_as_what_was_written(tools, files):
+    tools.call("write_file", {"path": "报告.docx", "content": "# 报告\n\n正文\n"})
+    assert files.read_text("报告.docx").split() == ["#", "报告", "正文"]

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 from echo_storage.errors import LimitError, MissingExtraError, NotFoundError, NotTextError
 from echo_storage.spaces.sets.contents import Contents
-from echo_storage.spaces.sets.reconciling import Wanted
 from echo_storage.spaces.sets.spans import Span
+from echo_storage.spaces.sets.spellings import Wanted
 from echo_storage.spaces.space import Space
 from echo_storage.spaces.states import State, is_file, is_folder
 from echo_storage.spaces.viewing import text_of
