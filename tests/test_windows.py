@@ -145,12 +145,15 @@ def test_a_restore_replaces_a_file_that_is_read(layout, mounted):
 
 
 @on_windows
-def test_a_write_that_another_program_bars_leaves_no_name_behind(files, layout, impatient):
+def test_a_write_that_another_program_bars_leaves_no_name_behind(on_disk, impatient):
+    layout = on_disk()  # Only a write that is synced would make a spare name.
+    files = router(layout)
     files.write("pay.txt", "salary")
     [path] = holders(layout.home, b"salary")
     with open(path, "rb"), pytest.raises(es.BusyError, match=r"/Workspace/pay\.txt is in use"):
         files.write("pay.txt", "redacted")
     assert files.read_text("pay.txt") == "salary"
+    assert os.listdir(path.parent) == ["pay.txt"]
     files.purge("pay.txt")
     assert holders(layout.home, b"salary") == []
 

@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from echo_storage.volume import claims
 from echo_storage.volume.base import BLOCK, RESERVED, ends_with_line
 from echo_storage.volume.failures import is_disk_full
 from echo_storage.volume.folder import Folder, flush, temporary_name, write_all
@@ -71,13 +70,12 @@ def staged(folder: Folder, chunks: Iterable[bytes], permissions: Permissions, *,
 
 def announce_writer(folder: Folder) -> None:
     """Tell `remove_abandoned` of a write that does not hold the folder's lock. It lasts until `folder` is closed."""
-    if folder.fd is not None:
-        claims.claim(folder.fd, claims.WRITER)
+    folder.claim_for_writing()
 
 
 def remove_abandoned(folder: Folder, names: list[str]) -> bool:
     """Remove these temporary files, unless they may be in use. Says whether it did. Under the folder's lock."""
-    in_use = None if folder.fd is None else claims.is_claimed(folder.fd, claims.WRITER, 1)
+    in_use = folder.is_claimed_for_writing()
     if in_use is None:
         statuses = filter(None, map(folder.status, names))
         in_use = any(last_touched(status) > time.time() - _ABANDONED_SECONDS for status in statuses)

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Self
 
-from echo_storage.volume import descriptors, locks
+from echo_storage.volume import claims, descriptors, locks
 from echo_storage.volume.base import RESERVED, Kind
 
 if sys.platform != "win32":
@@ -218,6 +218,15 @@ class Folder:
             # Some file systems, such as those shared with a virtual machine, cannot sync a folder at all.
             if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
                 raise
+
+    def claim_for_writing(self) -> None:
+        """Say that a file is being written here, until this folder is closed or its process ends."""
+        if self.fd is not None:
+            claims.claim(self.fd, claims.WRITER)
+
+    def is_claimed_for_writing(self) -> bool | None:
+        """None where that cannot be told."""
+        return None if self.fd is None else claims.is_claimed(self.fd, claims.WRITER, 1)
 
     def locked(self, timeout: float, *, shared: bool = False) -> AbstractContextManager[None]:
         return locks.FolderLock(self.path("."), self.fd, timeout, shared=shared)

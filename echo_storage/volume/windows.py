@@ -728,9 +728,8 @@ def try_lock(path: _Path) -> LockedByte | None:
 
 
 @contextlib.contextmanager
-def _folder_lock(folder: str, locks: str, timeout: float, *, shared: bool) -> Iterator[None]:
-    """A folder cannot be locked, so its real path names a lock instead."""
-    with _named_lock(ntpath.normcase(_real_path(folder)), locks) as lock:
+def _folder_lock(name: str, locks: str, timeout: float, *, shared: bool) -> Iterator[None]:
+    with _named_lock(name, locks) as lock:
         lock.lock(timeout, shared=shared)
         yield
 
@@ -774,10 +773,18 @@ def _real_path(path: str) -> str:
 
 
 class WindowsFolder(PortableFolder):
-    __slots__ = ()
+    __slots__ = ("_claim",)
 
     # A spare name could not be removed again while another program has the file open, and would keep its bytes.
     undoes_unsynced = False
+
+    def __init__(self, path: str, locks: str) -> None:
+        super().__init__(path, locks)
+        self._claim: contextlib.ExitStack | None = None
+
+    def close(self) -> None:
+        if self._claim:
+            self._claim.close()
 
     @classmethod
     def top(cls, path: str, locks: str) -> Folder:
@@ -878,7 +885,20 @@ class WindowsFolder(PortableFolder):
             _kernel32.FlushFileBuffers(handle)
 
     def locked(self, timeout: float, *, shared: bool = False) -> AbstractContextManager[None]:
-        return _folder_lock(self._path, self._locks, timeout, shared=shared)
+        return _folder_lock(self._lock_name(), self._locks, timeout, shared=shared)
+
+    def claim_for_writing(self) -> None:
+        self._claim = contextlib.ExitStack()
+        writers = self._claim.enter_context(_named_lock(f"writers {self._lock_name()}", self._locks))
+        writers.lock(CHANGE_SECONDS, shared=True)  # It waits only for one who is asking, which takes an instant.
+
+    def is_claimed_for_writing(self) -> bool | None:
+        with _named_lock(f"writers {self._lock_name()}", self._locks) as writers:
+            return not writers.try_lock()
+
+    def _lock_name(self) -> str:
+        """A folder cannot be locked, so its real path names a lock instead."""
+        return ntpath.normcase(_real_path(self._path))
 
 
 # Other processes and libraries

@@ -12,8 +12,9 @@ from pathlib import PureWindowsPath
 
 import pytest
 
-from echo_storage import AccessDeniedError, BusyError, InvalidPathError
+from echo_storage import AccessDeniedError, BusyError, ConflictError, InvalidPathError
 from echo_storage.volume import LocalVolume, windows
+from echo_storage.volume.folder import temporary_name
 from tests.support import WINDOWS
 
 on_windows = pytest.mark.skipif(not WINDOWS, reason="This system is not Windows.")
@@ -316,6 +317,19 @@ def test_a_lock_holds_for_every_spelling_and_ends_with_its_process(volume, tmp_p
         holder.kill()
     with volume.lock("a", timeout=10):
         assert len(os.listdir(tmp_path / "locks")) == 1
+
+
+@on_windows
+def test_a_temporary_file_keeps_its_folder_only_while_its_writer_lives(volume, root):
+    def slowly():
+        with pytest.raises(ConflictError, match="being written"):
+            volume.delete("d")
+        yield b"whole"
+
+    volume.put("d/a", slowly())
+    (root / "d/a").rename(root / "d" / temporary_name())  # As a kill leaves it.
+    volume.delete("d")
+    assert os.listdir(root) == []
 
 
 def test_a_name_is_never_missing_while_it_is_replaced(volume):
