@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import errno
 import io
 import json
 import os
@@ -20,8 +21,21 @@ import echo_storage as es
 from echo_storage.names import digest
 from echo_storage.spaces.sets.landing import Job
 from echo_storage.volume import LocalVolume, real_names
+from echo_storage.volume.folder import Folder
 from echo_storage.volume.system import PathFolder
-from tests.support import DEEP, IS_ROOT, WINDOWS, days_on, in_threads, mounted, needs, plant, require_bubblewrap, router
+from tests.support import (
+    DEEP,
+    IS_ROOT,
+    WINDOWS,
+    before_next,
+    days_on,
+    in_threads,
+    mounted,
+    needs,
+    plant,
+    require_bubblewrap,
+    router,
+)
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="This system has no disk that tells case apart.")
 SECRET = b"salary 90210"
@@ -760,3 +774,43 @@ def test_a_disk_that_tells_case_apart_is_asked_only_once(tmp_path, monkeypatch):
             patch.setattr(os, call, None)
         found = volume.real_key("Docs/b.txt")
     assert found == "Docs/b.txt"
+
+
+@linux_only
+def test_a_name_without_case_costs_no_listing(tmp_path, monkeypatch):
+    folder = plant(tmp_path, {"10086/报告/a.txt": ""}) / "10086/报告"
+    monkeypatch.setattr(os, "scandir", None)
+    assert real_names.real_path(folder) == folder.resolve()
+    assert real_names.listed_name(PathFolder.top(str(tmp_path), ""), "10086") == "10086"
+
+
+@linux_only
+def test_a_file_that_is_moved_aside_is_not_taken_for_a_long_name(tmp_path, monkeypatch):
+    plant(tmp_path, {"a.txt": ""})
+    before_next(monkeypatch, real_names, "_listing", lambda: (tmp_path / "a.txt").rename(tmp_path / "a.txt.bak"))
+    assert real_names.listed_name(PathFolder.top(str(tmp_path), ""), "a.txt") is None
+
+
+@linux_only
+def test_a_disk_that_takes_no_temporary_file_can_still_be_read(tmp_path, monkeypatch):
+    def refuse(*arguments):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    project = plant(tmp_path / "project", {"报告": "只读"})
+    files = mounted(layout_at(tmp_path / "home"), project)
+    monkeypatch.setattr(os.path, "ismount", lambda path: True)
+    monkeypatch.setattr(Folder, "create_file", refuse)
+    assert files.read_bytes("报告").decode() == "只读"
+
+
+@linux_only
+def test_a_draft_outlasts_a_change_to_the_case_of_its_mount(project, tmp_path):
+    def rename(old, new):
+        project.with_name(old).rename(project.with_name("between")).rename(project.with_name(new))
+
+    layout = layout_at(tmp_path / "home")
+    mounted(layout, project).draft("draft").write("a.txt", "hours of work")
+    rename("project", "Project")
+    mounted(layout, project)
+    rename("Project", "project")
+    assert mounted(layout, project).draft("draft").read_text("a.txt") == "hours of work"

@@ -37,7 +37,9 @@ def adopt_former_spelling(places: Places, former_root: Path, root: Path) -> None
         if spaces.stat(group):
             check_format(spaces, _SPACES_FORMAT, create=False)
             _merge(spaces, _history(group), _history(_group(root)), unseen)
-            spaces.erase(group)  # The rest is derived. A purge would not find the converted text there.
+            # A purge would not find the converted text there. The rest stays: if the folder itself has been given
+            # another case, it may hold drafts.
+            spaces.erase(f"{group}/shared/text")
 
 
 def _folders_in(places: Places, root: Path) -> Iterator[str]:

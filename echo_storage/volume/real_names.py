@@ -13,11 +13,13 @@ import os
 import re
 import sys
 import time
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
 from echo_storage.names import disk_name
 from echo_storage.volume.base import RESERVED
+from echo_storage.volume.failures import is_shortage
 from echo_storage.volume.folder import Folder, Row, is_settled, row_of, temporary_name
 from echo_storage.volume.system import PathFolder, native
 
@@ -105,7 +107,7 @@ def has_separate_aliases(path: str) -> bool:
 
 def _may_be_an_alias(folder: str, name: str) -> bool:
     """A cheap test. A folder that tells case apart is asked only once."""
-    if folder in _telling_case_apart:
+    if folder in _telling_case_apart or _has_one_spelling(name):
         return False
     other = _in_another_case(name)
     if other == name or os.path.lexists(os.path.join(folder, other)):
@@ -168,12 +170,12 @@ def listed_name(folder: Folder, name: str, *, ignores_case: bool = False) -> str
     status = folder.status(name)
     if status is None:
         return None
+    if _has_one_spelling(name):
+        return name
     if alike := _listing(folder).get(disk_name(name)):
         return min(alike, key=lambda each: (each != name, fold_case(each) != fold_case(name)))
-    for entry in folder.scan():  # A short name, as on FAT or on a Windows share.
-        with contextlib.suppress(FileNotFoundError):
-            if os.path.samestat(entry.stat(follow_symlinks=False), status):
-                return entry.name
+    if long_name := _long_name(folder, name, status):
+        return long_name
     if "~" in name and folder.status(name):
         raise OSError(errno.EINVAL, "The disk does not say what this short name stands for", name)
     return None
@@ -199,14 +201,37 @@ def shows_it_ignores_case(folder: Folder) -> bool | None:
     return True if folder.status(other) else None
 
 
-def proves_to_ignore_case(folder: Folder) -> bool:
-    """Find out with a temporary file. This is for an empty disk, where no folder has a name to try."""
+def proves_to_ignore_case(folder: Folder) -> bool | None:
+    """Find out with a temporary file, on a disk that has no name to try. None if it takes no such file."""
     name = temporary_name()
-    os.close(folder.create_file(name, 0o600))
     try:
-        return folder.status(name.upper()) is not None
-    finally:
-        folder.unlink(name)
+        os.close(folder.create_file(name, 0o600))
+        try:
+            return folder.status(name.upper()) is not None
+        finally:
+            folder.unlink(name)
+    except OSError as error:  # Disks refuse in many ways, and the caller may only want to read.
+        if is_shortage(error):
+            raise
+        return None
+
+
+def _long_name(folder: Folder, name: str, status: os.stat_result) -> str | None:
+    """What a short name stands for, as on FAT or on a Windows share."""
+    if not status.st_ino:
+        return None
+    for entry in folder.scan():
+        with contextlib.suppress(FileNotFoundError):
+            if os.path.samestat(entry.stat(follow_symlinks=False), status):
+                # A plain name is missing from a listing too, if an editor has just moved its file aside.
+                again = folder.status(name)
+                return entry.name if again and os.path.samestat(again, status) else None
+    return None
+
+
+def _has_one_spelling(name: str) -> bool:
+    """Such as `2024` or `报告`. Its folder need not be read, however large that is."""
+    return "~" not in name and name == name.upper() == disk_name(name) and unicodedata.is_normalized("NFD", name)
 
 
 def _in_another_case(name: str) -> str:

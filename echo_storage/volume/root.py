@@ -15,7 +15,7 @@ TRIES = 8  # A sweep may remove an empty folder between our opening it and writi
 Parts = tuple[str, ...]
 
 # Why a folder cannot be asked about names. The call that then uses the name says what is wrong.
-_CANNOT_ASK = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.EPERM, errno.EROFS)
+_CANNOT_ASK = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.EPERM)
 _BAD_NAME = (errno.EINVAL, errno.EILSEQ, errno.ENAMETOOLONG)
 _KEPT_ANSWERS = 50_000
 _ignoring_case: dict[tuple[str, str], tuple[bool, ...]] = {}  # By the root's path and the folder's key.
@@ -118,7 +118,7 @@ class Root:
                     return real_names.proves_to_ignore_case(folder)
                 return answer
         except OSError as error:
-            if error.errno not in (*_CANNOT_ASK, *_BAD_NAME, errno.ENOSPC, errno.EDQUOT):
+            if error.errno not in (*_CANNOT_ASK, *_BAD_NAME):
                 raise
         return None
 
