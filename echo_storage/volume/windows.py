@@ -919,7 +919,7 @@ def path_of(stream: IO[bytes]) -> str:
 
 @contextlib.contextmanager
 def temporary_path() -> Iterator[str]:
-    """Our handle can neither read nor write, so that it does not hinder a library that shares its files with no one."""
+    """Our handle can only delete. While DuckDB writes a file, that is all that it lets another handle do."""
     path = ntpath.join(tempfile.gettempdir(), temporary_name())
     with _opened(long_path(path), _DELETE, _CREATE_NEW, _FILE_FLAG_DELETE_ON_CLOSE):
         yield path
