@@ -329,7 +329,8 @@ def search_starts(routes: Routes, path: VirtualPath, pattern: str) -> Iterator[S
     positions = globs.parse_glob(pattern)
     place = routes.find(path)  # None for the root, which holds every space.
     is_absolute = pattern.startswith(("/", "\\"))
-    if is_absolute:
+    starts_with_a_drive = pattern[1:3] in (":/", ":\\")
+    if is_absolute or starts_with_a_drive:
         routes.check_start("/" + "/".join(itertools.takewhile(_WILDCARDS.isdisjoint, split_path(pattern))))
     if place is None:
         for space, inside in _positions_by_space(routes, positions, is_absolute).items():

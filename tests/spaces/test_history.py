@@ -21,6 +21,7 @@ from echo_storage.spaces.history import History
 from echo_storage.volume import Volume
 from tests.support import (
     HAS_LINKS,
+    WINDOWS,
     NativeFolder,
     disk_only,
     in_processes,
@@ -91,8 +92,11 @@ def test_purge_leaves_no_trace(layout, files, path):
 def test_a_mount_s_history_is_kept_outside_it_by_its_real_path(on_disk, project, tmp_path):
     files = mounted(on_disk(), plant(project, {"a": "1"}))
     with open(project / "a", "r+") as editor:
+        if WINDOWS:  # A file that Python holds open cannot be replaced there.
+            editor.close()
         files.write("a", "2")
-        editor.write("scribbled on the old inode")
+        if not editor.closed:
+            editor.write("scribbled on the old inode")
     link_if_possible(tmp_path / "alias", project)
     alias = tmp_path / "alias" if HAS_LINKS else project / "../project"
     assert contents(mounted(on_disk(), alias), "a") == [b"1"] and list(snapshot(project)) == ["a"]
@@ -253,6 +257,8 @@ def test_a_full_disk_does_not_stop_a_delete_or_a_purge(layout, monkeypatch):
     assert files.revert("/User/a").size == 500
     assert files.write("/User/c", "x" * 524).size == 524
     monkeypatch.setattr(os, "link", full)
+    if WINDOWS:  # There, a copy is tried after any failure of a link.
+        monkeypatch.setattr(os, "write", full)
     with pytest.raises(BackendError, match="too full to keep the old version of /User/a"):
         files.delete("/User/a")
     files.purge("/User/a")

@@ -13,7 +13,7 @@ from echo_storage import (
     format_attachments,
     parse_attachments,
 )
-from tests.support import in_threads, router
+from tests.support import WINDOWS, in_threads, router
 
 
 @pytest.mark.parametrize(
@@ -75,10 +75,11 @@ def test_a_malformed_block_has_no_attachments(body):
 
 
 def test_a_card(files):
-    files.write('报告 "终";%.xlsx', b"bytes")
-    card = files.download('报告 "终";%.xlsx')
+    name = "报告 '终';%.xlsx" if WINDOWS else '报告 "终";%.xlsx'
+    files.write(name, b"bytes")
+    card = files.download(name)
     assert (card.size, card.open().read(), card.media_type.endswith("spreadsheetml.sheet")) == (5, b"bytes", True)
-    assert json.loads(json.dumps(card.to_dict()))["path"] == '/Workspace/报告 "终";%.xlsx'
+    assert json.loads(json.dumps(card.to_dict()))["path"] == f"/Workspace/{name}"
     assert card.content_disposition.isascii()
     message = EmailMessage()
     message["Content-Disposition"] = "attachment;" + card.content_disposition.rpartition(";")[2]
