@@ -19,6 +19,7 @@ from echo_storage.volume import LocalVolume
 from tests.support import (
     HAS_LINKS,
     HAS_MODES,
+    WINDOWS,
     days_on,
     disk_only,
     link_if_possible,
@@ -232,6 +233,8 @@ def test_cut_short_at_any_rename_it_is_the_old_one_the_new_one_or_refused(run, o
         backup(layout, folder)
         assert state() == "22"
     expected = {"first": {"refused", "22"}, "second": {"11", "22"}}
+    if WINDOWS:  # It cannot swap two folders in one step.
+        del expected["second"]
     assert seen == expected.get(run, {"11", "refused", "22"})
 
 

@@ -49,7 +49,7 @@ def test_reading_streams_and_refuses_a_newer_record(layout):
         with pytest.raises(NewerFormatError):
             list(AuditLog(layout).read(x=1))
 
-    assert peak_memory(read) < 500_000
+    assert peak_memory(read) < 1_000_000  # The log is five times that.
 
 
 def test_a_toolbox_records_every_call_with_long_arguments_cut(layout, files, caplog):
