@@ -4,6 +4,7 @@ import contextlib
 import functools
 import multiprocessing
 import os
+import re
 import shutil
 import signal
 import socket
@@ -145,8 +146,8 @@ def possible(*kinds):
 
 
 def nameable(names):
-    """Those that this system's disks take. Windows refuses control characters."""
-    return [name for name in names if not WINDOWS or min(name, default=" ") >= " "]
+    """Those that this system's disks take."""
+    return [name for name in names if not (WINDOWS and re.search(r'[<>:"|?*\x00-\x1f]', name))]
 
 
 def open_descriptors():

@@ -4,7 +4,7 @@ import logging
 import re
 from typing import Annotated
 
-from echo_storage.errors import NotFoundError, StorageError, listed, quoted
+from echo_storage.errors import InvalidPathError, NotFoundError, StorageError, listed, quoted
 from echo_storage.spaces.paths import split_path
 from echo_storage.state.skill_formats import MANIFEST, MAX_DESCRIPTION_CHARS, SKILL_FILE
 from echo_storage.state.skills import SkillStore, installed_folder
@@ -87,9 +87,16 @@ def _place(folder: Volume, name: str, path: str) -> tuple[str, Position]:
         names = names[1:]
     key = "/".join(names)
     place = _PLACE.fullmatch(key)
-    if place is None or folder.stat(key):
+    if place is None or _exists(folder, key):
         return key, Position(0, 0)
     return place["key"], Position(int(place["line"]) - 1, int(place["column"] or 0))
+
+
+def _exists(folder: Volume, key: str) -> bool:
+    try:
+        return folder.stat(key) is not None
+    except InvalidPathError:  # No name on Windows has a colon.
+        return False
 
 
 def _file_names(folder: Volume, below: str, room: int, *, but: str = "") -> str:

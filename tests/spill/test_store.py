@@ -161,7 +161,7 @@ NAMES = [
 ]
 entries = st.tuples(
     st.sampled_from(nameable(FOLDERS)),
-    st.sampled_from(nameable(NAMES)),
+    st.sampled_from([name for name in NAMES if nameable([name.format(0)])]),
     st.sampled_from(["file"] * 4 + possible("folder", "link", "fifo")),
     st.integers(0, 50),
     st.integers(0, 14),

@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support import nameable
+
 
 @pytest.mark.parametrize(
     "path",
@@ -52,7 +54,10 @@ def test_a_path_of_a_computer_is_refused_with_the_spaces_to_use(model, disk, pat
 
 @pytest.mark.parametrize("name", ["~$a.txt", "10:30.md", "Q: why.md", "100%.md", "a%20b.md", '"a"', "home/a", "@a/b"])
 def test_an_odd_name_is_still_a_name(model, name):
-    assert model.does("write_file", path=name, content="") == f"Created /Workspace/{name} (0 B)."
+    if not nameable([name]):
+        assert f"does not accept the name /Workspace/{name}." in model.fails("write_file", path=name, content="")
+    else:
+        assert model.does("write_file", path=name, content="") == f"Created /Workspace/{name} (0 B)."
 
 
 def test_a_folder_that_already_has_such_a_name_can_be_used(model, disk):
@@ -93,8 +98,9 @@ def test_a_line_after_a_name_is_where_reading_starts(model, disk, suffix):
     disk.write("a.py", "one\ntwo\nthree\nfour\n")
     assert model.does("read_file", path="a.py" + suffix).endswith("lines 3-4 of 4\n3\tthree\n4\tfour")
     assert "/Workspace/a.py" in model.fails("write_file", path="a.py" + suffix, content="")
-    disk.write("a.py" + suffix, "its own")
-    assert model.does("read_file", path="a.py" + suffix).endswith("1\tits own")
+    if nameable([suffix]):
+        disk.write("a.py" + suffix, "its own")
+        assert model.does("read_file", path="a.py" + suffix).endswith("1\tits own")
 
 
 def test_stray_marks_never_put_a_private_file_in_the_shared_space(model, disk):

@@ -19,7 +19,7 @@ from echo_storage import (
     Toolbox,
 )
 from echo_storage.tools.catalog import TOOLS
-from tests.support import MB, in_threads, mounted, pages, peak_memory, plant, router
+from tests.support import MB, WINDOWS, in_threads, mounted, needs_posix_names, pages, peak_memory, plant, router
 
 
 def ok(tools, name, **arguments):
@@ -207,6 +207,7 @@ def test_only_a_line_feed_ends_a_line(tools, files):
     assert ok(tools, "read_file", path="a").text.endswith("\n3\tHIT")
 
 
+@needs_posix_names
 def test_a_file_s_name_cannot_pass_for_several_rows(on_disk, project):
     tools = Toolbox("c", files=mounted(on_disk(), plant(project, {"a\nb": "hit", os.fsdecode(b"\xff"): "hit"})))
     assert ok(tools, "glob", pattern="*").text == "/Project/a\\nb\n/Project/\\udcff"
@@ -267,16 +268,17 @@ def test_parallel_edits_of_one_turn_are_not_a_stranger_s(tools):
 
 def test_state_carries_over_to_the_next_request(layout, tools, files):
     files.write("old", "theirs")
-    for path in ("d/a", "old", "gone", "</b>"):
+    tag, escaped = ("b", "b") if WINDOWS else ("</b>", "\\u003c/b\\u003e")
+    for path in ("d/a", "old", "gone", tag):
         ok(tools, "write_file", path=path, content="mine")
     ok(tools, "move_file", source="d", destination="/User/e")
     ok(tools, "delete_file", path="gone")
     files.write("/User/e/a", "changed")
     for state in (tools.state, json.dumps(tools.state)):
         later = Toolbox("chat-1", files=router(layout), state=state)
-        assert later.created == ["/User/e/a", "/Workspace/</b>"]
+        assert later.created == ["/User/e/a", f"/Workspace/{tag}"]
         assert later.call("write_file", {"path": "/User/e/a", "content": ""}).code == "conflict"
-        assert later.system_prompt().endswith('["/User/e/a", "/Workspace/\\u003c/b\\u003e"]')
+        assert later.system_prompt().endswith(f'["/User/e/a", "/Workspace/{escaped}"]')
     assert "read_spill" in tools.system_prompt("zh")
     with pytest.raises(NewerFormatError):
         Toolbox("c", state={"version": 2})
