@@ -241,6 +241,9 @@ class Volume(ABC):
         """What is equal for keys that differ only in a case that is ignored, whether or not anything is there."""
         return key
 
+    def check_new_name(self, key: str) -> None:  # noqa: B027
+        """Raise `InvalidPathError` if the last name of a key is known to be one that no new entry can have."""
+
     def has_file(self, key: str) -> bool:
         entry = self.stat(key)
         return entry is not None and entry.kind == "file"

@@ -34,14 +34,14 @@ from echo_storage.volume.base import (
     unguarded,
     walk_order,
 )
-from echo_storage.volume.failures import ChangedMeanwhileError, Translated, is_disk_full, typed
+from echo_storage.volume.failures import ChangedMeanwhileError, Translated, is_disk_full
 from echo_storage.volume.folder import HAS_DIR_FD, Folder, Row, is_settled, kind_of, row_of
 from echo_storage.volume.local_walk import Visit, walk_from
 from echo_storage.volume.locks import StandIn
 from echo_storage.volume.nodes import LocalNode, entry_of, nodes_in
 from echo_storage.volume.real_names import HAS_SHORT_NAMES, fold_case, listed_name
 from echo_storage.volume.root import TRIES, BlockedError, Parts, Root
-from echo_storage.volume.system import native
+from echo_storage.volume.system import check_name, native
 from echo_storage.volume.targets import Target, keeps_changing
 
 _NO_HARD_LINKS = (errno.EXDEV, errno.EPERM, errno.EMLINK, errno.ENOTSUP, errno.ENOSYS)
@@ -162,6 +162,10 @@ class LocalVolume(Volume):
         names = zip(key.split("/"), answers, strict=True)
         return "/".join(fold_case(name) if is_ignored else name for name, is_ignored in names)
 
+    def check_new_name(self, key: str) -> None:
+        with Translated(self, key):
+            check_name(key.rpartition("/")[2])
+
     def _ignoring_case(self, key: str) -> tuple[bool, ...]:
         """For each name of a key. We make every folder of a private volume, so there one answer stands for all."""
         try:  # Not `Translated`: every read and write comes here.
@@ -171,8 +175,9 @@ class LocalVolume(Volume):
             if self._prefix:
                 return self._root.ignoring_case(join(*self._prefix, folder))[len(self._prefix) :]
             return self._root.ignoring_case(folder)
-        except OSError as error:
-            raise typed(error, self, key) from None
+        except (OSError, UnicodeEncodeError):
+            with Translated(self, key):
+                raise
 
     # Changing
 
@@ -227,7 +232,8 @@ class LocalVolume(Volume):
             new_folder = stack.enter_context(self._made(new_parent))
             if new_folder.identity() == old_folder.identity():
                 new_folder = old_folder
-            for folder in sorted({old_folder, new_folder}, key=Folder.identity):  # One order, or two moves deadlock.
+            # One order, or two moves deadlock.
+            for folder in sorted({old_folder, new_folder}, key=lambda each: each.identity()):
                 stack.enter_context(folder.locked(LOCK_SECONDS))
             for _ in range(TRIES):
                 is_file = kind_of(self._existing(old_folder, source, old_name)) == "file"

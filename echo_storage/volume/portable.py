@@ -4,6 +4,7 @@ import errno
 import os
 import stat
 
+from echo_storage.names import digest
 from echo_storage.volume.folder import Folder, kind_of
 
 
@@ -26,6 +27,10 @@ class PortableFolder(Folder):
 
     def path(self, name: str) -> str:
         return os.path.join(self._path, name)
+
+    def identity(self) -> tuple[int, int]:
+        device, inode = super().identity()
+        return device, inode or int(digest(self._path), 16)  # Some network drives give every folder 0.
 
     def enter(self, name: str) -> Folder:
         if self._kind(name) != "folder":

@@ -11,6 +11,7 @@ import pytest
 
 from echo_storage import AccessDeniedError, BackendError, ConflictError, InvalidPathError
 from echo_storage.volume import LocalVolume
+from echo_storage.volume.folder import Folder
 from tests.support import (
     in_threads,
     needs_dir_fd,
@@ -289,3 +290,17 @@ def test_the_head_of_a_file_is_whole_on_either_side_of_the_first_read(make, leng
     for node in volume.walk():
         for size in (1 << 16, (1 << 16) + 1, 1 << 18):
             assert node.head(size) == data[:size]
+
+
+def test_a_move_reaches_its_folder_on_a_drive_that_numbers_none(tmp_path, monkeypatch):
+    root = plant(tmp_path / "root", {"a/x": "moved", "a/y": "stays", "b/y": "replaced"})
+    monkeypatch.setattr(Folder, "identity", lambda folder: (1, 0))
+    LocalVolume(root, locks=tmp_path / "locks", portable=True).move("a/x", "b/y", overwrite=True)
+    assert [(root / key).read_text() for key in ("a/y", "b/y")] == ["stays", "moved"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows can write any text as a name.")
+def test_a_folder_whose_name_cannot_be_encoded_is_an_invalid_path(make, tmp_path):
+    (tmp_path / "root").mkdir()
+    with pytest.raises(InvalidPathError, match="encoding for file names"):
+        make(private=False).real_key("\ud800/a.txt")

@@ -77,6 +77,7 @@ class Changes:
     def _passes(self, key: str, status: Status | None) -> bool:
         try:
             _check_name(self._space.files.show(key))
+            self._space.files.check_new_name(key)  # Such as `nul`, which Git Bash makes on Windows.
             self._check_writable(key)
             if status and status.is_file:
                 self._space.meter(key).check(status.size)

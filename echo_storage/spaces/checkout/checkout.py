@@ -63,6 +63,9 @@ class Checkout:
 @contextlib.contextmanager
 def check_out(router: RouterBase, routes: Routes, paths: Sequence[VirtualPath]) -> Iterator[Checkout]:
     tops = _tops(routes, paths)
+    for space in routes.spaces:
+        with Translated(space.files, ""):
+            check_name(space.name)  # On Windows, a folder `c:notes` would lie outside the checkout.
     with run_folder(router.layout) as folder:
         box = Checkout(routes, folder / "files")
         box.root.mkdir()

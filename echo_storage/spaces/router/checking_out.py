@@ -25,6 +25,7 @@ class CheckingOut(RouterBase):
 
         Raises:
             NotFoundError: On entering: nothing is at one of the paths.
+            InvalidPathError: On entering: a space has a name that this system forbids for a folder.
             LimitError: On entering: a space has more to copy than `spaces.staging_max_mb`. On leaving: more than
                 `spaces.checkout_max_mb` was written, or a quota is full. With a full quota, the work is kept in the
                 draft that the error's `draft` names.

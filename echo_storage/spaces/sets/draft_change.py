@@ -136,6 +136,8 @@ class DraftChange:
 
     def set(self, key: str, shown: State | None, new: State | None) -> None:
         """Go from what is `shown` to `new`. A key that the draft has changed before keeps its base."""
+        if new and not shown:
+            self.view.lower.check_new_name(key)  # The disk has not seen it, if its folder is new too.
         earlier = self.view.overlay.spans.get(key)
         shows_the_live_entry = earlier is None or (earlier.after is None and shown is not None)
         self._spans[key] = Span(earlier.before if earlier and not shows_the_live_entry else shown, new)

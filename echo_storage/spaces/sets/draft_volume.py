@@ -53,6 +53,9 @@ class DraftVolume(Volume):
     def folded(self, key: str) -> str:
         return self._below_prefix(self.lower.folded(join(*self._prefix, key)))
 
+    def check_new_name(self, key: str) -> None:
+        self.lower.check_new_name(join(*self._prefix, key))
+
     # Reading
 
     def stat(self, key: str) -> Entry | None:

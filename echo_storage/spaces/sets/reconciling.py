@@ -139,6 +139,8 @@ class Reconciliation:
             files = self._spaces[slot.address].files
             try:
                 self._found[slot] = state_at(files, slot.key)
+            except InvalidPathError:  # Nothing has a name that the disk refuses. A rollback must get past it.
+                self._found[slot] = None
             except AccessDeniedError:
                 # A link in the place of one of its folders hides nothing: it is judged at its own key.
                 above = (self._look(Slot(slot.address, folder)) for folder in folders_above(slot.key))

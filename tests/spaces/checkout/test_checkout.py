@@ -4,10 +4,13 @@ import os
 import shutil
 import stat
 import time
+from pathlib import Path
 
 import pytest
 
 import echo_storage as es
+from echo_storage.volume import windows
+from echo_storage.volume.system import long_path
 from tests.support import (
     HAS_LINKS,
     HAS_MODES,
@@ -179,3 +182,19 @@ def test_limits_and_bad_paths(on_disk):
         pass
     with files.checkout("/User") as box, pytest.raises(es.InvalidPathError):
         box.path("/User/../../x")
+
+
+def test_a_space_whose_name_windows_forbids_is_not_checked_out(tmp_path, monkeypatch):
+    monkeypatch.setattr("echo_storage.spaces.checkout.checkout.check_name", windows.check_name)
+    files = es.SpaceRouter(es.Layout(tmp_path / "home", None), spaces=[es.AgentSpace("c:notes")])
+    with pytest.raises(es.InvalidPathError, match="/c:notes"), files.checkout():
+        pass
+
+
+@disk_only
+def test_a_name_that_windows_forbids_stays_behind_and_the_rest_comes_back(files, monkeypatch):
+    monkeypatch.setattr("echo_storage.volume.local.check_name", windows.check_name)
+    with files.checkout() as box:
+        plant(Path(long_path(box.root)) / "User", {"nul": "", "new/notes.": "odd", "new/work.md": "done"})
+    assert sorted(box.skipped) == ["/User/new/notes.", "/User/nul"]
+    assert files.read_text("/User/new/work.md") == "done"

@@ -1,6 +1,7 @@
 """All or nothing: rivals midway, kills, and what has been damaged or is gone."""
 
 import contextlib
+import errno
 import hashlib
 import io
 import itertools
@@ -11,6 +12,8 @@ from echo_storage import (
     AgentSpace,
     ConflictError,
     CorruptError,
+    InvalidPathError,
+    Layout,
     LimitError,
     NewerFormatError,
     NotFoundError,
@@ -21,7 +24,10 @@ from echo_storage.layout import shared_volume
 from echo_storage.spaces import applying
 from echo_storage.spaces.sets.offering import UNKNOWN, Offer, bring_in
 from echo_storage.spaces.states import State
+from echo_storage.volume import windows
 from echo_storage.volume.bucket import lease
+from echo_storage.volume.folder import HAS_DIR_FD, Folder
+from echo_storage.volume.system import PathFolder
 from tests.spaces.sets.test_change_set import held
 from tests.support import days_on, disk_only, killed, mounted, needs_modes, plant, router
 
@@ -234,3 +240,35 @@ def test_kept_drafts_do_not_pile_up_but_one_that_is_worked_on_stays(on_disk):
         if number == 0:
             files.draft(caught.value.draft).delete("a")
     assert [each.name for each in files.change_sets()] == [names[4], names[3], names[0]]
+
+
+def test_a_commit_is_rolled_back_past_a_name_that_the_disk_refuses(tmp_path, monkeypatch):
+    def path(folder, name):
+        if name == "refused":
+            raise OSError(errno.EINVAL, "Invalid argument", name)
+        return real_path(folder, name)
+
+    project = plant(tmp_path / "project", {"a.txt": "old"})
+    draft = mounted(Layout(tmp_path / "home", None), project).draft("draft")
+    draft.write("a.txt", "new")
+    draft.write("folder/refused", "content")
+    kind = Folder if HAS_DIR_FD else PathFolder
+    real_path = kind.path
+    monkeypatch.setattr(kind, "path", path)
+    with pytest.raises(InvalidPathError):
+        draft.commit()
+    assert {each.name: each.read_text() for each in project.iterdir()} == {"a.txt": "old"}
+    draft.move("folder/refused", "folder/allowed")
+    draft.commit()
+    assert (project / "folder/allowed").read_text() == "content"
+
+
+@pytest.mark.parametrize("key", ["new/why?.md", "new/CON/a.md"])
+def test_a_draft_refuses_at_once_what_windows_would_refuse_to_commit(tmp_path, monkeypatch, key):
+    monkeypatch.setattr("echo_storage.volume.local.check_name", windows.check_name)
+    draft = router(Layout(tmp_path / "home", None)).draft("draft")
+    draft.write("a.md", "content")
+    for call in (lambda: draft.write(key, ""), lambda: draft.mkdir(key), lambda: draft.move("a.md", key)):
+        with pytest.raises(InvalidPathError):
+            call()
+    assert [change.path for change in draft.changes()] == ["/Workspace/a.md"]
