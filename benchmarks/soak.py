@@ -328,8 +328,10 @@ def main(operations=100_000, in_a_round=50_000):
     done, kills, passed, failed, started = collections.Counter(), 0, 0, 0, time.monotonic()
     while done.total() < operations and failed < 5 and not ENDING.is_set():
         root = Path(tempfile.mkdtemp(prefix="soak-"))
+        # Late backups take longer than the rest of a round, so only the first round has them.
+        backups_at = (0.1,) if passed else (0.1, 0.3, 0.6)
         try:
-            counts, killed = soak(root, min(in_a_round, operations - done.total()))
+            counts, killed = soak(root, min(in_a_round, operations - done.total()), backups_at=backups_at)
         except Exception:  # noqa: BLE001 - the next round may show more.
             traceback.print_exc()
             print(f"A round FAILED, and is not counted. Its files are in {root}.", flush=True)
