@@ -17,6 +17,7 @@ from echo_storage import (
     Toolbox,
 )
 from tests.documents import xlsx
+from tests.support import WINDOWS
 
 
 def spaces(layout):
@@ -101,8 +102,8 @@ def everything(layout):
     found = {}
     for path in layout.home.rglob("*"):
         data = b""
-        # Closing a database's file would drop this process's locks on it.
-        if path.is_file() and not path.name.startswith(layout.database_file.name):
+        # On POSIX, closing a database's file would drop this process's locks on it.
+        if path.is_file() and (WINDOWS or not path.name.startswith(layout.database_file.name)):
             data = path.read_bytes()
         elif path.is_file():
             data = subprocess.check_output(["cat", path])

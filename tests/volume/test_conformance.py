@@ -19,7 +19,7 @@ from echo_storage import (
 from echo_storage.volume import LocalVolume
 from echo_storage.volume.bucket import ObjectVolume, connect
 from tests import bucket
-from tests.support import in_threads, needs_dir_fd
+from tests.support import in_threads, nameable, needs_dir_fd
 
 
 @pytest.fixture(params=[pytest.param("descriptor", marks=needs_dir_fd), "portable", "bucket", "draft"])
@@ -46,6 +46,11 @@ def test_an_untouched_volume_is_an_empty_folder(volume):
     ["a", "a/b/c.txt", "有 空格/100% #1?.txt", "%41/a+b&c=d", "a.versions/.uploads/\uffff", "a*b/[x]{y}^`~|<>\"'"],
 )
 def test_what_is_put_is_read_and_listed_under_its_own_name(volume, key):
+    if not nameable([key]) and isinstance(volume, LocalVolume):
+        with pytest.raises(InvalidPathError):
+            volume.put(key, b"hello")
+        assert keys(volume) == []
+        return
     assert volume.put(key, b"hello").size == 5
     assert volume.read(key) == b"hello"
     assert volume.stat(key)[:3] == (key, "file", 5)
