@@ -14,7 +14,7 @@ from echo_storage import InvalidArgumentError, Layout, NotFoundError, SpillStore
 from echo_storage.spill.preview import preview
 from echo_storage.spill.store import offload_without_reader
 from tests.eviction import taken_at_a_cap
-from tests.support import MB, link_if_possible, nameable, peak_memory, plant, possible, snapshot
+from tests.support import HAS_LINKS, MB, link_if_possible, nameable, peak_memory, plant, possible, snapshot
 
 
 @pytest.fixture
@@ -148,8 +148,9 @@ FOLDERS = [
     "session-0123",
     "session-0123456789ab\n",
     "session-0123456789ab/sub",
-    "session-aaaaaaaaaaaa",
 ]
+if HAS_LINKS:
+    FOLDERS.append("session-aaaaaaaaaaaa")  # A link that leads outside.
 NAMES = [
     *["{:08x}-exec.txt"] * 5,
     "{:08x}-.txt",
