@@ -12,7 +12,7 @@ from tests.releases.freeze import HERE, surface
 from tests.releases.result_types import result_types
 from tests.releases.sample_home import NOON, second_user
 from tests.state.test_search import letters
-from tests.support import plant, router, snapshot
+from tests.support import HAS_LINKS, plant, router, snapshot
 
 FROZEN = {
     "0.1.0.json": "50a7cb80ce186b4bc408c0cdb2892b3bc25a05b4e64b51ef61bf38c558bafd12",
@@ -88,7 +88,9 @@ def test_what_counts_as_a_break(new, broken):
 @pytest.fixture(params=RELEASES)
 def layout(request, tmp_path):
     with tarfile.open(HERE / f"{request.param}.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="tar")
+        members = [member for member in archive if HAS_LINKS or not member.issym()]
+        # The archive's hash is pinned. Under Wine, the stricter filters fail on long paths.
+        archive.extractall(tmp_path, members, filter="fully_trusted")
     for path in tmp_path.glob("home/data/checkpoints/chk_*/manifest.json"):  # The project has moved.
         path.write_text(json.dumps(json.loads(path.read_text()) | {"workspace": str((tmp_path / "project").resolve())}))
     timeless = {"cache": {"web_ttl_hours": None}, "spaces": {"history_days": None, "draft_days": None}}
@@ -141,7 +143,7 @@ def test_checkpoints_open(layout):
     store, before = es.CheckpointStore(layout), snapshot(layout.workspace)
     undo, first = store.list()
     plant(layout.workspace, {"d/large": ""})
-    (layout.workspace / "link").unlink()
+    (layout.workspace / "link").unlink(missing_ok=not HAS_LINKS)
     es.Database(layout).delete_session("chat")
     assert (store.verify(), store.restore(first, memory=True, database=True).state) == ([], {"step": 1})
     assert snapshot(layout.workspace) == before and es.Database(layout).messages("chat")

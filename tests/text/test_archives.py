@@ -63,7 +63,7 @@ def test_a_tar_with_names_in_gbk():
     assert names(tarred({"销售/报告.txt": b""}, encoding="gbk")) == ["销售/报告.txt"]
 
 
-@pytest.mark.parametrize("data", [b"", b"text " * 200, gzip.compress(b"a log"), b"Rar!\x1a\x07\0"])
+@pytest.mark.parametrize("data", [b"", b"text " * 200, gzip.compress(b"a log", mtime=0), b"Rar!\x1a\x07\0"])
 def test_other_files_are_no_archives(data):
     assert listed(data) is None
 
