@@ -52,7 +52,7 @@ def test_layers_merge_field_by_field_in_either_spelling(load):
     ],
 )
 def test_a_bad_value_names_its_file_and_key(load, text, key):
-    with pytest.raises(ConfigError, match=rf"home/config\.yaml: .*{key}"):
+    with pytest.raises(ConfigError, match=rf"home[/\\]config\.yaml: .*{key}"):
         load(text)
 
 
