@@ -1,5 +1,6 @@
 import contextlib
 import io
+import posixpath
 
 import fsspec
 import pandas
@@ -8,7 +9,7 @@ from fsspec.tests import abstract
 
 from echo_storage import BackendError, SpaceRouter
 from echo_storage.integrations.fsspec import SpaceFileSystem
-from tests.support import in_threads, plant, router
+from tests.support import in_threads, needs_posix_names, plant, router
 
 
 @pytest.fixture
@@ -31,6 +32,10 @@ class TestTheAbstractSuite(
     @pytest.fixture
     def fs_path(self):
         return "/User"
+
+    @pytest.fixture
+    def fs_join(self):
+        return posixpath.join
 
 
 @pytest.mark.parametrize(("name", "kind"), [("销售.csv", "csv"), ("销售.xlsx", "excel")])
@@ -174,7 +179,7 @@ def tree(system, folder):
     return {path.removeprefix(f"{folder}/"): system.cat_file(path) for path in system.find(folder)}
 
 
-@pytest.mark.parametrize("name", ["a[1]", "a?", "a*"])
+@pytest.mark.parametrize("name", ["a[1]", *(pytest.param(name, marks=needs_posix_names) for name in ("a?", "a*"))])
 def test_a_name_that_exists_is_no_pattern(fs, name):
     path = f"/User/{name}"
     fs.pipe({path: b"mine", "/User/a1": b"other"})
@@ -192,7 +197,7 @@ def test_transfers_take_names_that_exist_literally(fs, tmp_path, verb):
     plant(tmp_path / "from", sources)
     fs.pipe({f"/User/from/{name}": data for name, data in sources.items()})
     origin = f"{tmp_path}/from" if verb == "put" else "/User/from"
-    system, folder = (fsspec.filesystem("file"), f"{tmp_path}/to") if verb == "get" else (fs, "/User/to")
+    system, folder = (fsspec.filesystem("file"), f"{tmp_path.as_posix()}/to") if verb == "get" else (fs, "/User/to")
     system.makedirs(f"{folder}/existing")
     transfer = getattr(fs, verb)
     transfer(f"{origin}/a[1]", f"{folder}/renamed")
