@@ -46,7 +46,7 @@ def test_an_untouched_volume_is_an_empty_folder(volume):
     ["a", "a/b/c.txt", "有 空格/100% #1?.txt", "%41/a+b&c=d", "a.versions/.uploads/\uffff", "a*b/[x]{y}^`~|<>\"'"],
 )
 def test_what_is_put_is_read_and_listed_under_its_own_name(volume, key):
-    if not nameable([key]) and isinstance(volume, LocalVolume):
+    if not nameable([key]) and not isinstance(volume, ObjectVolume):
         with pytest.raises(InvalidPathError):
             volume.put(key, b"hello")
         assert keys(volume) == []
