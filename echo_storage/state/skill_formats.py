@@ -50,12 +50,16 @@ def check_folder_name(folder_name: str, skill_name: str) -> None:
 
 def _read_front_matter(folder: LocalVolume) -> dict[str, Any]:
     shown = folder.show(SKILL_FILE)
-    data = folder.read(SKILL_FILE, size=MAX_YAML_BYTES).removeprefix(codecs.BOM_UTF8)
+    data = folder.read(SKILL_FILE, size=MAX_YAML_BYTES)
+    is_cut = len(data) == MAX_YAML_BYTES
+    data = data.removeprefix(codecs.BOM_UTF8)
     if data.startswith(UTF16_BOMS):
         raise CorruptError(f"{shown} is saved as UTF-16. Save it as UTF-8.")
     data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     first_line = _FIRST_LINE.match(data)
     last_line = _LAST_LINE.search(data, first_line.end()) if first_line else None
+    if first_line and last_line is None and is_cut:
+        raise CorruptError(f"{shown} has no closing line of '---' in its first 1 MB, the limit for its YAML.")
     if last_line is None:
         raise CorruptError(f"{shown} must start with its name and description, in YAML between two lines of '---'.")
     fields = from_yaml(data[: last_line.start()], shown)  # With its first line, so that an error's line is the file's.

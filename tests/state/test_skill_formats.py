@@ -41,3 +41,10 @@ def test_what_breaks_the_specification_is_refused(on_disk, tmp_path, folder, fie
 def test_a_skill_file_needs_its_front_matter(on_disk, tmp_path, text):
     with pytest.raises(CorruptError, match="between two lines"):
         stage(on_disk, tmp_path / "a", text)
+
+
+def test_only_the_front_matter_has_to_fit_the_limit(on_disk, tmp_path):
+    fields, padding = "---\nname: a\ndescription: d\n", "# padding\n" * 110_000
+    with pytest.raises(CorruptError, match="first 1 MB"):
+        stage(on_disk, tmp_path / "long/a", f"{fields}{padding}---\n")
+    assert stage(on_disk, tmp_path / "short/a", f"{fields}---\n{padding}").manifest["description"] == "d"
