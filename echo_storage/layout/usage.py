@@ -35,8 +35,11 @@ class Usages(dict[str, Usage], Shown):
     """A `Usage` for each component by name. A notebook shows it as a table."""
 
     def _table(self) -> Table:
+        headings = ("Component", "Files", "Size", "Cap", "Used")
         rows = [_row(component, usage) for component, usage in self.items()]
-        return Table(("Component", "Files", "Size", "Cap", "Used"), rows)
+        if not any(usage.cap for usage in self.values()):  # One user's share has no caps.
+            return Table(headings[:3], [row[:3] for row in rows])
+        return Table(headings, rows)
 
 
 def _row(component: str, usage: Usage) -> tuple[object, ...]:

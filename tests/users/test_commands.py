@@ -26,6 +26,7 @@ def run(on_disk, capsys, monkeypatch):
 def test_list_usage_and_export(run, tmp_path):
     assert run("list").out == "张三\n"
     assert json.loads(run("usage", "张三", "--json").out)["spaces"]["bytes"] == 3
+    assert run("usage", "张三").out.splitlines()[0].split() == ["Component", "Files", "Size"]
     run("export", "张三", tmp_path / "a.zip")
     with zipfile.ZipFile(tmp_path / "a.zip") as archive:
         assert archive.read("User/a") == b"abc"
