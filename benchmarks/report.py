@@ -27,7 +27,7 @@ def line(row):
     if row.theirs is None:
         cells = ["", "", shown(row.target, row.unit)]
     else:
-        cells = [f"{row.peer}: {shown(row.theirs, row.unit)}", ratio(row), f"{row.target:g} x"]
+        cells = [f"{row.peer}: {shown(row.theirs, row.unit)}", ratio(row), f"{row.target:.3g} x"]
     met = "yes" if row.figure <= row.target else "**no**"
     return "| " + " | ".join([row.work, shown(row.ours, row.unit), *cells, met]) + " |"
 

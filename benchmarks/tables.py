@@ -60,4 +60,4 @@ def run(scratch, tree):
     ).split()
     assert Decimal(total) == sum(row[HEADER.index("金额")] for row in sales(1_000_000))
     allowed = 384 * MB + 24 * len(text.encode())  # What the converter gives any document of this size.
-    yield Row("memory for a CSV file of a million rows", "the converter's limit", int(peak) / MB, allowed / MB, 1, "MB")
+    yield Row("memory for a CSV file of a million rows", "the converter's limit", int(peak), allowed, 1, "B")
