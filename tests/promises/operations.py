@@ -21,6 +21,7 @@ from echo_storage import (
     SpaceRouter,
     SpillStore,
     Sweeper,
+    Toolbox,
     Usage,
     Users,
 )
@@ -212,6 +213,15 @@ def see_user(layout):
     return {"memory": Users(layout).usage("u").get("memory", Usage(0, 0)).files, "users": Users(layout).list()}
 
 
+def toolbox(layout):
+    return Toolbox("chat", files=files(layout), persist_state=True)
+
+
+def with_toolbox_state(layout):
+    toolbox(layout).call("write_file", {"path": "/User/a", "content": "the model's"})
+    files(layout).write("/User/b", "the user's")
+
+
 def nothing(layout):
     pass
 
@@ -256,6 +266,13 @@ OPERATIONS = {
         nothing,
         with_memory,
         lambda layout: dict(MemoryStore(layout, user="u").items()),
+    ),
+    "toolbox's state": Operation(
+        with_toolbox_state,
+        lambda layout: toolbox(layout).call("read_file", {"path": "/User/b"}),
+        lambda layout: {"state": toolbox(layout).state},
+        all_or_nothing=False,
+        may_be_undone=True,  # A save that fails is only logged.
     ),
     "erase": Operation(with_memory, lambda layout: Users(layout).erase("u"), see_user, False),
     "audit": Operation(
