@@ -23,6 +23,7 @@ def zipped(entries, *, method=zipfile.ZIP_DEFLATED, declared=None, **fields):
                 info.raw = name
             else:
                 info = zipfile.ZipInfo(name)
+            info.create_system = 3  # Unix. Python would name the system that runs the test.
             for field, value in fields.items():
                 setattr(info, field, value)
             archive.writestr(info, content, method)

@@ -1,6 +1,7 @@
 """What several test modules share."""
 
 import contextlib
+import ctypes
 import functools
 import multiprocessing
 import os
@@ -25,6 +26,7 @@ from echo_storage.volume.system import PathFolder
 MB = 1 << 20
 DEEP = os.environ.get("HYPOTHESIS_PROFILE") == "deep"
 WINDOWS = sys.platform == "win32"
+WINE = WINDOWS and hasattr(ctypes.cdll.ntdll, "wine_get_version")
 PROCESSES = multiprocessing.get_context("spawn" if WINDOWS else "forkserver")
 if not WINDOWS:
     PROCESSES.set_forkserver_preload(["pytest", "hypothesis", "echo_storage.tools"])
@@ -56,6 +58,7 @@ needs_modes = _needs("POSIX modes or owners", HAS_MODES)
 needs_fork = _needs("fork", hasattr(os, "fork"))
 needs_dir_fd = _needs("dir_fd", os.open in os.supports_dir_fd)
 needs_resource_limits = _needs("resource limits", not WINDOWS)
+needs_memory_caps = _needs("memory caps that are enforced", not WINE)
 needs_posix_names = _needs("such file names", not WINDOWS)
 needs_unix_sockets = _needs("Unix sockets", hasattr(socket, "AF_UNIX"))
 needs_inotify = _needs("inotify", sys.platform == "linux")

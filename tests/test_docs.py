@@ -6,7 +6,9 @@ from urllib.parse import unquote
 
 import pytest
 
+from echo_storage import ConfigError
 from echo_storage.layout import Places
+from tests.support import require_bubblewrap
 from tests.surface import members, public_names, public_objects
 
 ROOT = Path(__file__).parent.parent
@@ -42,7 +44,12 @@ def broken_links(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_the_examples_run(page):
-    exec(compile("\n".join(examples(page)), str(page), "exec"), {"__name__": "example"})
+    try:
+        exec(compile("\n".join(examples(page)), str(page), "exec"), {"__name__": "example"})
+    except ConfigError as error:
+        if "bubblewrap" in str(error):
+            require_bubblewrap()
+        raise
 
 
 def test_the_links_lead_somewhere():

@@ -11,7 +11,7 @@ import pytest
 from echo_storage import LimitError, MissingExtraError, NotTextError, Sweeper
 from echo_storage.text.documents import converting
 from tests import documents
-from tests.support import days_on, in_threads, mounted, pages, plant, router, snapshot
+from tests.support import days_on, in_threads, mounted, needs_memory_caps, pages, plant, router, snapshot
 
 ROW = ["NA", None, "007", 12, date(2024, 1, 2), 1.5]
 ODS_ROW = (
@@ -156,6 +156,7 @@ def test_a_document_that_expands_too_far_is_refused(text_of):
         )
 
 
+@needs_memory_caps
 def test_a_document_that_needs_too_much_memory_is_refused(text_of):
     with pytest.raises(LimitError, match="more memory"):
         text_of("a.xlsx", documents.xlsx([[1]] * 5000, XFD1=1))
