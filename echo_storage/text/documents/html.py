@@ -1,6 +1,7 @@
 """HTML, as it comes inside e-mail, EPUB, notebooks and Word files."""
 
 import codecs
+import contextlib
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -60,15 +61,26 @@ def plain_blocks(text: str) -> list[Block]:
 
 
 def blocks(html: str, style_sheets: Iterable[str] = ()) -> list[Block]:
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_CALLS))
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, no_network=True)
     mended = _SELF_CLOSED.sub(r"<\1\2></\1>", _END.sub("", html))
     root = etree.fromstring(f"{mended}<p>".encode(errors="replace"), parser)
     sheets = [*style_sheets, *(each.text or "" for each in root.iter("style"))]
-    found = _Page(_rules(sheets)).read(root, PLAIN) if root is not None else []
+    with _room_to_nest():
+        found = _Page(_rules(sheets)).read(root, PLAIN) if root is not None else []
     if parser.error_log.filter_from_fatals():
         found.append(Mark(marks.left_out("The rest of a page that is nested too deeply")))
     return found
+
+
+@contextlib.contextmanager
+def _room_to_nest() -> Iterator[None]:
+    """Only for a while: code in C, such as `json`, would overflow Windows' small stack before it met this limit."""
+    usual = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(usual, _DEEPEST_CALLS))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(usual)
 
 
 def _declarations(css: str) -> dict[str, str]:

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from echo_storage.text.documents import html
@@ -21,3 +23,9 @@ from echo_storage.text.documents.flow.runs import flattened
 )
 def test_a_page_reads_as_a_browser_shows_it(source, text):
     assert flattened(html.blocks(source)) == text
+
+
+def test_a_deep_page_is_read_and_the_recursion_limit_stays_as_it_was():
+    limit = sys.getrecursionlimit()
+    assert flattened(html.blocks("<div>" * 2000 + "deep")) == "deep"
+    assert sys.getrecursionlimit() == limit < 12_000
