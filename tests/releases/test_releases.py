@@ -12,7 +12,7 @@ from tests.releases.freeze import HERE, surface
 from tests.releases.result_types import result_types
 from tests.releases.sample_home import NOON, second_user
 from tests.state.test_search import letters
-from tests.support import HAS_LINKS, plant, router, snapshot
+from tests.support import HAS_LINKS, HAS_MODES, plant, router, snapshot
 
 FROZEN = {
     "0.1.0.json": "50a7cb80ce186b4bc408c0cdb2892b3bc25a05b4e64b51ef61bf38c558bafd12",
@@ -147,7 +147,8 @@ def test_checkpoints_open(layout):
     es.Database(layout).delete_session("chat")
     assert (store.verify(), store.restore(first, memory=True, database=True).state) == ([], {"step": 1})
     assert snapshot(layout.workspace) == before and es.Database(layout).messages("chat")
-    assert store.restore(undo).written == ["计划.md"]
+    other_modes = [] if HAS_MODES else ["d", "d/large"]  # The checkpoint was taken on Linux.
+    assert store.restore(undo).written == [*other_modes, "计划.md"]
 
 
 @since_0_2
