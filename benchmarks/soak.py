@@ -35,6 +35,9 @@ if sys.platform != "linux" or not shutil.which("bwrap"):
     del WEIGHTS["execute"]
 PRELOADED = ["tools", "running", "artifacts", "checkpoints", "sweeper"]  # So that a new worker starts at once.
 ENDING = threading.Event()
+WINDOWS = sys.platform == "win32"
+PROCESSES = multiprocessing.get_context("spawn" if WINDOWS else "forkserver")
+KILLED = -signal.SIGTERM if WINDOWS else -signal.SIGKILL  # The exit code after `Process.kill`.
 
 
 def layout_of(root, worker=0, home="home"):
@@ -176,10 +179,10 @@ class Worker:
         try:
             with self.files.checkout(f"shared/{index}.txt") as box:
                 shared = box.path(f"shared/{index}.txt")
-                shared.write_text(shared.read_text().replace(own_line, f"{own_line}{token}\n"))
+                shared.write_text(shared.read_text().replace(own_line, f"{own_line}{token}\n"), newline="\n")
                 box.path("/User/sets").mkdir(parents=True, exist_ok=True)
                 for each in pair(token):
-                    box.path(each).write_text(body(self.user, token))
+                    box.path(each).write_text(body(self.user, token), newline="\n")
         except es.ConflictError:
             return False
         return True
@@ -218,14 +221,15 @@ def soak(root, operations, kill_every=400, backups_at=(0.1, 0.3, 0.6)):
         router(root, "u0").write(f"shared/{index}.txt", "".join(f"{line}\n" for line in FRAME))
     drafts = [es.ArtifactStore(layout_of(root)).create("shared", "a.md").id for _ in range(SHARED)]
     (root / "drafts").write_text(json.dumps(drafts))
-    context, chance, running, lives = multiprocessing.get_context("forkserver"), random.Random(0), {}, 0
-    context.set_forkserver_preload([*(f"echo_storage.{each}" for each in PRELOADED), "numpy"])
+    chance, running, lives = random.Random(0), {}, 0
+    if not WINDOWS:
+        PROCESSES.set_forkserver_preload([*(f"echo_storage.{each}" for each in PRELOADED), "numpy"])
     logs, live_logs, done, before_backup = Logs(), {}, 0, None
     try:
         while (backups_due or done < operations) and not ENDING.is_set():
             for number in set(range(WORKERS)) - running.keys():
                 (root / f"project{number}").mkdir(exist_ok=True)
-                running[number] = context.Process(target=work, args=(root, number, lives := lives + 1))
+                running[number] = PROCESSES.Process(target=work, args=(root, number, lives := lives + 1))
                 running[number].start()
                 live_logs[number] = root / f"log-{lives:06}"
             next_kill = min(done + chance.uniform(0, 2 * kill_every), operations)
@@ -241,13 +245,13 @@ def soak(root, operations, kill_every=400, backups_at=(0.1, 0.3, 0.6)):
                 (root / "backing up").unlink()
             (victim := running.pop(chance.randrange(WORKERS))).kill()
             victim.join()
-            assert victim.exitcode == -signal.SIGKILL, "A worker failed."
+            assert victim.exitcode == KILLED, "A worker failed."
             done = logs.catch_up(live_logs.values())
     finally:
         for each in running.values():
             each.kill()
             each.join()
-    assert all(each.exitcode == -signal.SIGKILL for each in running.values()), "A worker failed."
+    assert all(each.exitcode == KILLED for each in running.values()), "A worker failed."
     logs.catch_up(live_logs.values())
     if before_backup is not None:
         check(root, drafts, "backup", before_backup)

@@ -1,5 +1,7 @@
 import pytest
 
+pytest.importorskip("resource", reason="This system has no resource limits.")
+
 from benchmarks.limits import QUICK, attempt
 
 

@@ -16,8 +16,8 @@ from echo_storage.checkpoints.catalog import Catalog
 from echo_storage.spaces.indexing.inventory import inventory_of, searched_files
 from echo_storage.spaces.sets.draft_view import DraftWalk
 from echo_storage.volume import join
+from tests.support import HAS_GIT, WINDOWS, needs_inotify
 
-inotify_simple = pytest.importorskip("inotify_simple")
 pytest.importorskip("numpy")
 
 # Of one length in bytes, so that one can take another's place without a change of size.
@@ -54,10 +54,11 @@ class World:
         for folder in FOLDERS:
             for name in NAMES:
                 (self.root / folder).mkdir(exist_ok=True)
-                (self.root / folder / name).write_text(self.text())
+                (self.root / folder / name).write_bytes(self.text().encode())
 
     def git(self, *arguments):
-        subprocess.run(["git", *arguments], cwd=self.root, capture_output=True, check=False)
+        if HAS_GIT:
+            subprocess.run(["git", *arguments], cwd=self.root, capture_output=True, check=False)
 
     def text(self):
         return self.random.choice(WORDS) + "\n"
@@ -69,7 +70,7 @@ class World:
         return self.folder() / self.random.choice(NAMES)
 
     def virtual(self, path):
-        return f"/Workspace/{path.relative_to(self.root)}"
+        return f"/Workspace/{path.relative_to(self.root).as_posix()}"
 
     def change_write(self):
         path = self.file()
@@ -97,7 +98,7 @@ class World:
         target.unlink(missing_ok=True)
         os.link(source, target)
         self.check()
-        target.write_text(self.text())
+        target.write_bytes(self.text().encode())
 
     def change_delete(self):
         self.file().unlink()
@@ -184,6 +185,8 @@ def tree_of(store, checkpoint):
 
 
 def run_out_of_watches(monkeypatch, most):
+    import inotify_simple
+
     add_watch = inotify_simple.INotify.add_watch
 
     def limited(self, path, mask):
@@ -197,12 +200,17 @@ def run_out_of_watches(monkeypatch, most):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize(("seed", "watches"), [(1, "none"), (2, "enough"), (4, "too few")])
+@pytest.mark.parametrize(
+    ("seed", "watches"),
+    [(1, "none"), pytest.param(2, "enough", marks=needs_inotify), pytest.param(4, "too few", marks=needs_inotify)],
+)
 def test_grep_and_checkpoints_give_the_same_after_any_change(tmp_path, monkeypatch, seed, watches):
     world = World(tmp_path, seed)
     if watches == "too few":
         run_out_of_watches(monkeypatch, 3)
     changes = [getattr(world, name) for name in dir(world) if name.startswith("change_")]
+    if WINDOWS:
+        changes.remove(world.change_in_forked_child)
     # Each kind at least once.
     changes += world.random.choices(
         [each for each in changes if each != world.change_after_overflow], k=STEPS - len(changes)
