@@ -5,12 +5,14 @@ import tarfile
 import warnings
 import zipfile
 
+_UTF8_FLAG = 1 << 11
+
 
 class _RawName(zipfile.ZipInfo):
     """A name in some code page, without the flag for UTF-8."""
 
     def _encodeFilenameFlags(self):
-        return self.raw, self.flag_bits
+        return self.raw, self.flag_bits & ~_UTF8_FLAG
 
 
 def zipped(entries, *, method=zipfile.ZIP_DEFLATED, declared=None, **fields):

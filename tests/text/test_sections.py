@@ -224,7 +224,8 @@ def test_a_later_page_reads_little_more_than_it_holds(shelf, on_disk, project, n
     assert files.read_page(name, limit=1).text == "## Sheet: Q2\n"
     before = bytes_read()
     page = files.read_page(name, offset=8000, limit=2)
-    assert bytes_read() - before < 200_000 < len(text.encode()) / 4
+    allowed = max(200_000, 3 * io.DEFAULT_BUFFER_SIZE)  # From Python 3.14 on, a buffer has 128 KB.
+    assert bytes_read() - before < allowed < len(text.encode()) / 2
     assert page.text.splitlines() == text.splitlines()[8000:8002]
 
 
