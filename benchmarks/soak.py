@@ -11,7 +11,6 @@ python -m benchmarks.soak [OPERATIONS [OPERATIONS_IN_A_ROUND]]
 import collections
 import contextlib
 import json
-import multiprocessing
 import os
 import random
 import re
@@ -25,6 +24,7 @@ import traceback
 from pathlib import Path
 
 import echo_storage as es
+from tests.support import KILL, PROCESSES, WINDOWS
 
 WORKERS, USERS, SHARED = 8, 40, 60
 FRAME = [*(f"[{number}]" for number in range(WORKERS + 1)), "END"]  # Each worker's own line, and one for all.
@@ -35,9 +35,7 @@ if sys.platform != "linux" or not shutil.which("bwrap"):
     del WEIGHTS["execute"]
 PRELOADED = ["tools", "running", "artifacts", "checkpoints", "sweeper"]  # So that a new worker starts at once.
 ENDING = threading.Event()
-WINDOWS = sys.platform == "win32"
-PROCESSES = multiprocessing.get_context("spawn" if WINDOWS else "forkserver")
-KILLED = -signal.SIGTERM if WINDOWS else -signal.SIGKILL  # The exit code after `Process.kill`.
+KILLED = -KILL  # The exit code after `Process.kill`, on Windows too.
 
 
 def layout_of(root, worker=0, home="home"):
@@ -223,7 +221,7 @@ def soak(root, operations, kill_every=400, backups_at=(0.1, 0.3, 0.6)):
     (root / "drafts").write_text(json.dumps(drafts))
     chance, running, lives = random.Random(0), {}, 0
     if not WINDOWS:
-        PROCESSES.set_forkserver_preload([*(f"echo_storage.{each}" for each in PRELOADED), "numpy"])
+        PROCESSES.set_forkserver_preload([*(f"echo_storage.{each}" for each in PRELOADED), "numpy", "tests.support"])
     logs, live_logs, done, before_backup = Logs(), {}, 0, None
     try:
         while (backups_due or done < operations) and not ENDING.is_set():
