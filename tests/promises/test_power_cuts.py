@@ -3,16 +3,15 @@
 import os
 import re
 import sys
-import time
 from pathlib import Path
 
 import pytest
 
 import echo_storage
-from echo_storage import AgentSpace, SpaceRouter, StorageError
+from echo_storage import StorageError
 from tests.promises.disk import Recording, Sync
 from tests.promises.operations import OPERATIONS, is_between, layout_at, prepared
-from tests.support import plant
+from tests.support import mounted, plant
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The model of the disk needs O_PATH.")
 
@@ -60,21 +59,16 @@ def test_a_power_cut_at_any_point(name, tmp_path, monkeypatch, record_property):
 def test_whatever_is_left_of_an_index_changes_no_result(on_disk, project, monkeypatch):
     """Only the indexes are rebuilt for each state. The files stay, so that an index still counts as theirs."""
     plant(project, {f"{number}.txt": f"word{number} is kept here\n" for number in range(3)})
-    time.sleep(0.1)  # A file that was only just written is not indexed.
-    layout = on_disk()
-    indexes = layout.data_dir / "indexes"
+    indexes = on_disk().data_dir / "indexes"
     indexes.mkdir(parents=True)
-
-    def files():
-        return SpaceRouter(on_disk(), spaces=[AgentSpace(directory=project)])
-
     disk = Recording(indexes)
-    disk.record(monkeypatch, files().index)
+    disk.record(monkeypatch, mounted(on_disk(), project).index)
     assert list(indexes.rglob("grep-*")) and list(indexes.rglob("passages-*"))
     for tree in dict.fromkeys(tree for tree, _ in disk.states()):
         disk.build(tree)
-        assert len(files().grep("kept here").matches) == 3
-        assert [hit.path for hit in files().search("word1")] == ["/Workspace/1.txt"]
+        files = mounted(on_disk(), project)
+        assert len(files.grep("kept here").matches) == 3
+        assert [hit.path for hit in files.search("word1")] == ["/Project/1.txt"]
 
 
 def test_every_sync_in_the_source_is_needed(tmp_path, monkeypatch):
