@@ -226,6 +226,7 @@ def test_a_later_page_reads_little_more_than_it_holds(shelf, on_disk, project, n
     page = files.read_page(name, offset=8000, limit=2)
     allowed = max(200_000, 3 * io.DEFAULT_BUFFER_SIZE)  # From Python 3.14 on, a buffer has 128 KB.
     assert bytes_read() - before < allowed < len(text.encode()) / 2
+    assert len(text.encode()) / 4 > 200_000
     assert page.text.splitlines() == text.splitlines()[8000:8002]
 
 
